@@ -1,0 +1,13 @@
+// Builds dist/ as both ESM and CommonJS: Nest 12 apps need the first, Nest 11 Jest suites the second.
+import { execFileSync } from 'node:child_process';
+import { rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+
+const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
+const compile = (...flags) =>
+  execFileSync(process.execPath, [tsc, '-p', 'tsconfig.build.json', ...flags], { stdio: 'inherit' });
+
+rmSync('dist', { recursive: true, force: true });
+compile();
+compile('--outDir', 'dist/cjs', '--module', 'commonjs', '--moduleResolution', 'bundler');
+writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
