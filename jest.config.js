@@ -8,9 +8,8 @@ const swc = {
   module: { type: 'commonjs' },
 };
 
-export default {
+const current = {
   testMatch: ['<rootDir>/test/**/*.spec.ts'],
-  testTimeout: 30_000,
   modulePathIgnorePatterns: ['<rootDir>/dist/', '<rootDir>/build/'],
   transform: { '\\.m?[jt]s$': ['@swc/jest', swc] },
   // Nest 12 ships only ESM, so dependencies are compiled too.
@@ -20,4 +19,20 @@ export default {
     '^nestjs-sentinel/(.*)$': '<rootDir>/lib/$1/index.ts',
     '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1'],
   },
+};
+
+// The Nest tests run again on the previous major version, which `npm run install:nest11` fetches.
+const nest11 = {
+  ...current,
+  displayName: 'nest11',
+  testMatch: ['<rootDir>/test/nest/**/*.spec.ts'],
+  moduleNameMapper: {
+    '^@nestjs/(.*)$': '<rootDir>/test/nest11/node_modules/@nestjs/$1',
+    ...current.moduleNameMapper,
+  },
+};
+
+export default {
+  testTimeout: 30_000,
+  projects: [process.env.NEST_VERSION === '11' ? nest11 : current],
 };
