@@ -1,0 +1,185 @@
+import { REFUSE, type Answer, type Call, type CallOptions, type Hold, type Outcome } from './call.js';
+import type { Check } from './check.js';
+import type { Engine } from './engine.js';
+import { Refusal } from './refusal.js';
+import type { Resource } from './resource.js';
+import type { Meter } from './statistics/meter.js';
+
+const NO_HOLDS: readonly Hold[] = [];
+
+/**
+ * One call, from its checks to its exit: checking, then waiting (if it must), running and ended.
+ *
+ * When `running` is false, await `confirmation` if there is one, wait until `startsAt`, and call `start()`.
+ */
+export class Entry implements Call {
+  readonly cost: number;
+  readonly inbound: boolean;
+  /** The longest wait that any check asked for. */
+  waitMs = 0;
+  /** Set while a cluster store is still to agree. Resolves with the refusal if it does not; never rejects. */
+  confirmation: Promise<Refusal | undefined> | undefined = undefined;
+  /** @internal Left by the last check that refused. */
+  retryAfterMs: number | undefined = undefined;
+  /** @internal */
+  borrowedAt: number | undefined = undefined;
+  /** @internal */
+  holds = NO_HOLDS;
+  private phase: 'checking' | 'waiting' | 'running' | 'ended' = 'checking';
+  private startedAt: number | undefined = undefined;
+  private respondedAt: number | undefined = undefined;
+  private dropListener: ((refusal: Refusal) => void) | undefined = undefined;
+
+  constructor(
+    private readonly engine: Engine,
+    /** @internal */ readonly target: Resource,
+    readonly resource: string,
+    readonly options: CallOptions,
+    readonly now: number,
+  ) {
+    this.cost = options.cost ?? 1;
+    this.inbound = options.inbound === true;
+  }
+
+  get admitted(): true {
+    return true;
+  }
+
+  get running(): boolean {
+    return this.phase === 'running';
+  }
+
+  get startsAt(): number {
+    return this.now + this.waitMs;
+  }
+
+  get countedAt(): number {
+    return this.borrowedAt ?? this.now;
+  }
+
+  /** The clock is read only if something asks, as that costs as much as the rest of an exit. */
+  get responseMs(): number {
+    this.respondedAt ??= this.engine.clock.now();
+    return this.respondedAt - (this.startedAt ?? this.now);
+  }
+
+  refuse(retryAfterMs?: number): Answer {
+    this.retryAfterMs = retryAfterMs;
+    return REFUSE;
+  }
+
+  borrow(atMs: number): Answer {
+    this.borrowedAt = Math.max(atMs, this.countedAt);
+    return atMs - this.now;
+  }
+
+  hold(hold: Hold): void {
+    if (this.holds === NO_HOLDS) this.holds = [hold];
+    else (this.holds as Hold[]).push(hold);
+  }
+
+  /** @internal Every check has agreed: the call takes its slot and is charged. */
+  commit(): void {
+    this.charge(this.target.meter);
+    if (this.inbound) this.charge(this.engine.inbound);
+    const { holds } = this;
+    for (let i = 0; i < holds.length; i++) holds[i]!.commit?.(this);
+
+    if (this.waitMs === 0 && this.confirmation === undefined) return this.begin(this.now);
+    this.phase = 'waiting';
+    this.engine.waiting.add(this);
+  }
+
+  /** Ends the wait. Returns false, and the work must not run, if the call was dropped or cancelled meanwhile. */
+  start(): boolean {
+    if (this.phase === 'waiting') {
+      this.engine.waiting.delete(this);
+      if (this.waitMs > 0) this.target.totals.queued++;
+      this.startedAt = this.engine.clock.now();
+      this.begin(this.startedAt);
+    }
+    return this.running;
+  }
+
+  /** Ends the response time while the call goes on. A `verdict` also settles the call as a breaker's probe. */
+  respond(verdict?: Outcome): void {
+    if (this.phase !== 'running') return;
+    this.respondedAt ??= this.engine.clock.now();
+    if (verdict !== undefined) for (const hold of this.holds) hold.respond?.(this, verdict);
+  }
+
+  /** Gives the slot back. Only the first exit counts, and a call that had not started is refunded. */
+  exit(outcome: Outcome = 'success'): void {
+    if (this.phase === 'waiting') return this.abandon();
+    if (this.phase !== 'running') return;
+    this.release();
+    const { totals } = this.target;
+    totals.completed++;
+    if (outcome === 'error') totals.errors++;
+    if (this.engine.reporter.observers.length > 0) totals.recordResponse(this.responseMs);
+    const { holds } = this;
+    for (let i = 0; i < holds.length; i++) holds[i]!.exit?.(this, outcome);
+  }
+
+  /** Listens for this call being refused while it waits, as it is when the engine closes. */
+  onDrop(listener: (refusal: Refusal) => void): void {
+    this.dropListener = listener;
+  }
+
+  /** @internal Refuses a waiting call, and tells whoever waits for it. */
+  drop(by: Pick<Check, 'kind' | 'rule'>): void {
+    const refusal = this.refusedBy(by, undefined);
+    this.dropListener?.(refusal);
+  }
+
+  /** @internal Refuses a call that has not started, refunding it if it was committed. */
+  refusedBy({ kind, rule }: Pick<Check, 'kind' | 'rule'>, retryAfterMs: number | undefined): Refusal {
+    if (this.phase === 'waiting') this.abandon();
+    const refusal = new Refusal(kind, rule, retryAfterMs, this);
+    const { reporter } = this.engine;
+    this.target.totals.refused[kind]++;
+    if (reporter.observers.length > 0) this.tellObservers(refusal);
+    if (reporter.events.observed) reporter.block(refusal, false);
+    return refusal;
+  }
+
+  /** @internal Reports the refusal that a dry-run rule holds back. */
+  sparedBy({ kind, rule }: Pick<Check, 'kind' | 'rule'>, retryAfterMs: number | undefined): void {
+    const { reporter } = this.engine;
+    this.target.totals.dryRunRefused++;
+    if (reporter.events.observed) reporter.block(new Refusal(kind, rule, retryAfterMs, this), true);
+  }
+
+  private charge(meter: Meter): void {
+    meter.inFlight++;
+    meter.add(this.cost, this.countedAt, this.now, this.engine.second);
+  }
+
+  private begin(now: number): void {
+    this.phase = 'running';
+    this.target.totals.passed++;
+    const { holds } = this;
+    for (let i = 0; i < holds.length; i++) holds[i]!.start?.(this, now);
+    if (this.engine.reporter.observers.length > 0) this.tellObservers(undefined);
+  }
+
+  private abandon(): void {
+    const { waiting, clock, second, inbound } = this.engine;
+    const now = clock.now();
+    waiting.delete(this);
+    this.release();
+    this.target.meter.remove(this.cost, this.countedAt, now, second);
+    if (this.inbound) inbound.remove(this.cost, this.countedAt, now, second);
+    for (const hold of this.holds) hold.abandon?.(this);
+  }
+
+  private release(): void {
+    this.phase = 'ended';
+    this.target.meter.inFlight--;
+    if (this.inbound) this.engine.inbound.inFlight--;
+  }
+
+  private tellObservers(refusal: Refusal | undefined): void {
+    for (const observer of this.engine.reporter.observers) observer.decided?.(this, refusal);
+  }
+}

@@ -1,0 +1,106 @@
+import type { Check } from './check.js';
+import type { Cluster } from './cluster/cluster.js';
+import type { Engine } from './engine.js';
+import { carryOver, type Memories } from './memory.js';
+import type { Resource } from './resource.js';
+import type { ListedRule } from './rules/listed-rule.js';
+import type { RuleBook } from './rules/rule-book.js';
+import type { RuleKind } from './rules/schemas.js';
+import { AuthorityCheck } from './slots/authority.js';
+import { Breaker } from './slots/breaker.js';
+import { CustomCheck } from './slots/custom.js';
+import { DryRun } from './slots/dry-run.js';
+import { flowLimits } from './slots/flow.js';
+import { KeyLimit } from './slots/hot-parameter.js';
+import type { Limit } from './slots/limit.js';
+import { Relations } from './slots/relate.js';
+import { systemChecks } from './slots/system.js';
+
+/** What one resource's calls must pass. */
+export interface Plan {
+  /** In Sentinel's order: authority, system, hot parameter, flow, breaker, and then users' own slots. */
+  readonly checks: readonly Check[];
+  readonly breakers: readonly Breaker[];
+  /** Some check looks at the call's arguments. */
+  readonly readsArgs: boolean;
+  readonly hasRules: boolean;
+  /** @internal */
+  readonly memories: Memories;
+}
+
+/** Turns the rules in force into checks, once for each resource and rule change. */
+export class Planner {
+  /** Plans made under an earlier version are stale. */
+  version = 0;
+  /** The system checks that refuse for real, for `Sentinel.shed`. */
+  shedding: readonly Check[] = [];
+  private system: readonly Check[] = [];
+  private systemMemories: Memories | undefined;
+  private readonly relations: Relations;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly rules: RuleBook,
+    private readonly cluster: Cluster | undefined,
+  ) {
+    this.relations = new Relations(engine);
+  }
+
+  rulesChanged(): void {
+    this.version++;
+    const system = ofKind('system', this.rules.spanning);
+    this.systemMemories = carryOver(this.systemMemories, system);
+    this.system = systemChecks(this.engine, system, this.systemMemories).map((check) => this.armed(check));
+    this.shedding = this.system.filter((check) => !(check instanceof DryRun));
+    this.relations.update(ofKind('flow', this.rules.spanning));
+  }
+
+  /** Whether some rule means this resource in particular. */
+  isNamed(resource: string): boolean {
+    return this.rules.naming(resource).length > 0 || this.relations.watchersOf(resource).length > 0;
+  }
+
+  plan(resource: Resource, previous: Plan | undefined): Plan {
+    const { engine } = this;
+    const rules = this.rules.matching(resource.ruleName);
+    const memories = carryOver(previous?.memories, rules);
+    const authority = ofKind('authority', rules).map(({ rule }) => new AuthorityCheck(rule));
+    const keyed = ofKind('paramFlow', rules).map(
+      (listed) => new KeyLimit(engine, listed, memories.get(listed)!),
+    );
+    const flow = flowLimits(engine, resource, ofKind('flow', rules), memories, this.relations);
+    const breakers = ofKind('degrade', rules).map((listed) =>
+      memories
+        .get(listed)!
+        .recall(() => new Breaker(engine, resource.name, listed.rule))
+        .follow(listed.rule),
+    );
+    const custom = engine.settings.slots.map((slot) => new CustomCheck(slot, engine.reporter));
+    const limits = [...keyed, ...flow].map((limit) => this.shared(limit, resource));
+
+    return {
+      checks: [
+        ...authority.map((check) => this.armed(check)),
+        ...this.system,
+        ...[...limits, ...breakers, ...custom].map((check) => this.armed(check)),
+        ...this.relations.watchersOf(resource.ruleName),
+      ],
+      breakers,
+      readsArgs: custom.length > 0 || keyed.some(({ rule }) => rule.paramIdx !== undefined),
+      hasRules: rules.length > 0,
+      memories,
+    };
+  }
+
+  private shared(limit: Limit, resource: Resource): Check {
+    return limit.rule.clusterMode && this.cluster ? this.cluster.share(limit, resource, this.engine) : limit;
+  }
+
+  private armed(check: Check): Check {
+    return this.engine.settings.dryRun || check.rule?.dryRun ? new DryRun(check) : check;
+  }
+}
+
+function ofKind<Kind extends RuleKind>(kind: Kind, rules: readonly ListedRule[]): ListedRule<Kind>[] {
+  return rules.filter((listed) => listed.kind === kind) as ListedRule<Kind>[];
+}

@@ -1,0 +1,29 @@
+import type { Plan, Planner } from './planner.js';
+import { Meter } from './statistics/meter.js';
+import { Totals } from './statistics/totals.js';
+
+/** Something that is protected: a route, a method, or any name given to `run`. */
+export class Resource {
+  readonly meter = new Meter();
+  readonly totals = new Totals();
+  /** A host holds on to it, so it is never forgotten. */
+  pinned = false;
+  private lastPlan: Plan | undefined = undefined;
+  private plannedVersion = -1;
+
+  constructor(
+    private readonly planner: Planner,
+    readonly name: string,
+    /** The name that rules are matched against. It differs only for a resource that stands for many. */
+    readonly ruleName: string = name,
+  ) {}
+
+  /** What its calls must pass. Worked out on first use after a rule change, so a reload costs little. */
+  get plan(): Plan {
+    if (this.plannedVersion !== this.planner.version) {
+      this.lastPlan = this.planner.plan(this, this.lastPlan);
+      this.plannedVersion = this.planner.version;
+    }
+    return this.lastPlan!;
+  }
+}

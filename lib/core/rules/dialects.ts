@@ -1,0 +1,67 @@
+import { SYSTEM_FIELDS, type RuleKind } from './schemas.js';
+
+type Fields = Record<string, unknown>;
+
+/** Fields that Java Sentinel or its dashboard write, and that say nothing about what to limit. */
+const BOOKKEEPING = ['id', 'app', 'ip', 'port', 'gmtCreate', 'gmtModified'];
+
+const UNUSED: Record<RuleKind, ReadonlySet<string>> = {
+  flow: new Set(BOOKKEEPING),
+  paramFlow: new Set(BOOKKEEPING),
+  degrade: new Set([...BOOKKEEPING, 'passCount', 'rtSlowRequestAmount']),
+  authority: new Set(BOOKKEEPING),
+  system: new Set([...BOOKKEEPING, 'resource', 'limitApp', 'regex']),
+};
+
+const FOREIGN_FORMATS = [
+  {
+    fields: ['paramItem', 'resourceMode', 'intervalSec'],
+    message:
+      'belongs to a Sentinel gateway rule. Write it as a paramFlow rule with a key, such as "headers.x-user"',
+  },
+  {
+    fields: ['threshold', 'tokenCalculateStrategy', 'statIntervalInMs', 'retryTimeoutMs', 'metricType'],
+    message:
+      "belongs to Sentinel Go's format, whose codes differ (its controlBehavior 1 means queueing). Use Java Sentinel's fields",
+  },
+];
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** A rule's own fields, out of the shapes that Java Sentinel and its dashboard save. */
+export function ownFields(kind: RuleKind, saved: Fields): Fields {
+  const { rule } = saved;
+  const fields = present(
+    isFields(rule) ? { ...present(saved), ...present(rule), rule: null } : saved,
+    UNUSED[kind],
+  );
+  if (isFields(fields.clusterConfig)) fields.clusterConfig = present(fields.clusterConfig);
+  if (Array.isArray(fields.paramFlowItemList)) {
+    fields.paramFlowItemList = fields.paramFlowItemList.map((item: unknown) =>
+      isFields(item) ? present(item) : item,
+    );
+  }
+  if (fields.refResource === '') delete fields.refResource;
+  if (kind !== 'authority' && (fields.limitApp === '' || fields.limitApp === 'default'))
+    fields.limitApp = undefined;
+  if (kind === 'system') {
+    for (const field of SYSTEM_FIELDS) if (Number(fields[field]) < 0) delete fields[field];
+  }
+  return fields;
+}
+
+/** Says which other product's format a field belongs to, if any. */
+export function foreignFormatOf(field: string): string | undefined {
+  return FOREIGN_FORMATS.find(({ fields }) => fields.includes(field))?.message;
+}
+
+/** Null is absent. */
+function present(saved: Fields, unused?: ReadonlySet<string>): Fields {
+  const fields: Fields = {};
+  for (const field of Object.keys(saved)) {
+    if (saved[field] != null && field !== '__proto__' && !unused?.has(field)) fields[field] = saved[field];
+  }
+  return fields;
+}

@@ -1,0 +1,72 @@
+import { PASS, type Answer, type Call } from '../call.js';
+import { Row } from '../keys/key-table.js';
+import { EPSILON } from '../statistics/sliding-window.js';
+import type { Shaper } from './shaper.js';
+
+/** Counts the tokens that are missing, so a new bucket is full and a new threshold keeps what was spent. */
+export class Bucket extends Row {
+  spent = 0;
+  atMs = 0;
+}
+
+/** Holds `limit + burst` tokens and gains `limit` in each window, evenly. A call takes `cost` of them. */
+export class TokenBucket implements Shaper<Bucket, void> {
+  readonly capacity: number;
+
+  constructor(
+    readonly limit: number,
+    readonly windowMs: number,
+    burst: number,
+  ) {
+    this.capacity = limit === 0 ? 0 : limit + burst;
+  }
+
+  create(): Bucket {
+    return new Bucket();
+  }
+
+  check(bucket: Bucket, call: Call): Answer {
+    if (call.cost > this.capacity || this.capacity === 0) return call.refuse();
+    const lacking = this.spentAt(bucket, call.now) + call.cost - this.capacity;
+    return lacking <= EPSILON ? PASS : call.refuse(this.refillMs(lacking));
+  }
+
+  commit(bucket: Bucket, call: Call): void {
+    this.spend(bucket, call.cost, call.now);
+  }
+
+  refund(bucket: Bucket, call: Call, now: number): void {
+    this.spend(bucket, -call.cost, now);
+  }
+
+  remaining(bucket: Bucket, now: number): number {
+    return Math.max(0, Math.floor(this.capacity - this.spentAt(bucket, now) + EPSILON));
+  }
+
+  resetMs(bucket: Bucket, now: number): number {
+    const spent = this.spentAt(bucket, now);
+    const lacking = this.remaining(bucket, now) + 1 - (this.capacity - spent);
+    return this.limit === 0 ? 0 : this.refillMs(Math.min(lacking, spent));
+  }
+
+  isIdle(bucket: Bucket, now: number): boolean {
+    return this.spentAt(bucket, now) === 0;
+  }
+
+  private spend(bucket: Bucket, tokens: number, now: number): void {
+    bucket.spent = Math.max(0, this.spentAt(bucket, now) + tokens);
+    bucket.atMs = now;
+  }
+
+  /** Never more than a whole bucket, though a lower threshold or a related resource may have taken more. */
+  private spentAt({ spent, atMs }: Bucket, now: number): number {
+    return spent === 0
+      ? 0
+      : Math.max(0, Math.min(spent, this.capacity) - ((now - atMs) * this.limit) / this.windowMs);
+  }
+
+  /** Rounded up to the microsecond, which is coarser than the error of an epoch time, so a retry on time passes. */
+  private refillMs(tokens: number): number {
+    return Math.max(0, Math.ceil(((tokens - EPSILON / 2) * this.windowMs * 1000) / this.limit) / 1000);
+  }
+}
