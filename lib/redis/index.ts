@@ -1,0 +1,1 @@
+export type { RedisClient, UrlOrClient } from './connection.js';
