@@ -1,0 +1,127 @@
+import fc from 'fast-check';
+import { Sentinel } from 'nestjs-sentinel/core';
+import { ManualClock } from 'nestjs-sentinel/testing';
+import { Callers, MOST_TALLIES } from '../../lib/core/statistics/callers';
+import { History } from '../../lib/core/statistics/history';
+import { responseTimes } from '../../lib/core/statistics/traffic';
+
+function setUp() {
+  const clock = new ManualClock(1_000_000);
+  const sentinel = new Sentinel({ clock });
+  const call = (resource: string, options = {}) => {
+    const entry = sentinel.enter(resource, options);
+    if (entry.admitted) entry.exit();
+  };
+  return { clock, sentinel, call };
+}
+
+describe('History', () => {
+  it('records each second on its own, and none of what came before it', async () => {
+    const { clock, sentinel, call } = setUp();
+    sentinel.loadRules({ flow: [{ resource: 'a', count: 3 }] });
+    call('b');
+    const history = new History(sentinel);
+    for (let i = 0; i < 5; i++) call('a');
+    await clock.advance(2000);
+    call('b');
+    await clock.advance(1000);
+
+    expect(history.series('a').map(({ atMs, passed, refused }) => [atMs, passed, refused])).toEqual([
+      [1_000_000, 3, 2],
+      [1_001_000, 0, 0],
+      [1_002_000, 0, 0],
+    ]);
+    expect(history.series(undefined).map(({ passed }) => passed)).toEqual([3, 0, 1]);
+    expect([...history.each(1_001_000)].map(([resource, atMs]) => [resource, atMs])).toEqual([
+      ['b', 1_002_000],
+    ]);
+  });
+
+  it('gives the mean and percentiles of response times', async () => {
+    const { clock, sentinel } = setUp();
+    const history = new History(sentinel);
+    const entries = Array.from({ length: 100 }, () => sentinel.enter('a') as any);
+    await clock.advance(20);
+    entries.slice(0, 90).forEach((entry) => entry.exit());
+    await clock.advance(280);
+    entries.slice(90).forEach((entry) => entry.exit('error'));
+    await clock.advance(700);
+
+    const [second] = history.series('a');
+    expect(second).toMatchObject({ completed: 100, errors: 10 });
+    expect(responseTimes(second)).toEqual({ meanMs: 48, p50Ms: expect.closeTo(20.56, 1), p99Ms: 340 });
+  });
+
+  it('keeps five minutes', async () => {
+    const { clock, sentinel } = setUp();
+    const history = new History(sentinel);
+    await clock.advance(400_000);
+    expect(history.series(undefined)).toHaveLength(300);
+    expect(history.series(undefined)[0].atMs).toBe(1_100_000);
+  });
+
+  it('spreads a late sample over the seconds missed', () => {
+    let now = 0;
+    let due = () => {};
+    const clock = { now: () => now, schedule: (_at, callback) => ((due = callback), { cancel() {} }) };
+    const sentinel = new Sentinel({ clock });
+    const history = new History(sentinel);
+    for (let i = 0; i < 30; i++) sentinel.enter('a');
+    now = 3400;
+    due();
+    expect(history.series('a').map(({ passed }) => passed)).toEqual([10, 10, 10]);
+  });
+
+  it('loses no call and counts none twice', async () => {
+    const steps = fc.array(fc.tuple(fc.constantFrom('a', 'b', 'c'), fc.nat(1500)), { maxLength: 30 });
+    const property = fc.asyncProperty(steps, async (calls) => {
+      const { clock, sentinel, call } = setUp();
+      const history = new History(sentinel);
+      for (const [resource, gapMs] of calls) {
+        call(resource);
+        await clock.advance(gapMs);
+      }
+      await clock.advance(1000);
+      const { resources } = history.recent(300);
+      for (const name of ['a', 'b', 'c']) {
+        expect(resources.get(name)?.passed ?? 0).toBe(calls.filter(([each]) => each === name).length);
+      }
+    });
+    await fc.assert(property, { seed: 6, numRuns: 30 });
+  });
+});
+
+describe('Callers', () => {
+  it('tallies origins, contexts and keys, and forgets them within a minute', async () => {
+    const { clock, sentinel, call } = setUp();
+    sentinel.loadRules({ paramFlow: [{ resource: 'pay', paramIdx: 0, count: 1 }] });
+    const callers = new Callers(sentinel);
+    for (let i = 0; i < 3; i++) call('pay', { origin: 'free', context: 'checkout', args: ['bob'] });
+    await clock.advance(59_000);
+    const tally = { resource: 'pay', passed: 1, refused: 2 };
+    expect(callers.origins()).toEqual([{ ...tally, name: 'free' }]);
+    expect(callers.contexts('pay')).toEqual([{ ...tally, name: 'checkout' }]);
+    expect(callers.keys()).toEqual([{ ...tally, name: 'bob' }]);
+    await clock.advance(1000);
+    expect(callers.origins()).toEqual([]);
+  });
+
+  it('keeps a busy origin through a flood of new ones', () => {
+    const { sentinel, call } = setUp();
+    const callers = new Callers(sentinel);
+    for (let i = 0; i < 5; i++) call('a', { origin: 'busy' });
+    for (let i = 0; i < MOST_TALLIES * 3; i++) call('a', { origin: `once-${i}` });
+    expect(callers.origins().length).toBeLessThanOrEqual(MOST_TALLIES);
+    expect(callers.origins()[0]).toMatchObject({ name: 'busy', passed: 5 });
+  });
+
+  it('asks for the call context only for as long as it was told to', async () => {
+    const { clock, sentinel } = setUp();
+    const callers = new Callers(sentinel);
+    expect(sentinel.needsCallContext).toBe(false);
+    callers.followCalls(5000);
+    expect(sentinel.needsCallContext).toBe(true);
+    await clock.advance(5000);
+    expect(sentinel.needsCallContext).toBe(false);
+  });
+});
