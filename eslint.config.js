@@ -10,7 +10,7 @@ const folders = (...names) => names.map((name) => `**/${name}/**`);
 const addOns = ['redis', 'console', 'prometheus', 'dashboard', 'testing'];
 
 export default defineConfig(
-  { ignores: ['dist', 'build', 'coverage', '**/*.generated.ts'] },
+  { ignores: ['dist', '**/build', 'coverage', '**/*.generated.ts'] },
   js.configs.recommended,
   tseslint.configs.recommended,
   // Outside TypeScript's sight, Node's globals would all read as undefined.

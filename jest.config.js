@@ -10,7 +10,7 @@ const swc = {
 
 const current = {
   testMatch: ['<rootDir>/test/**/*.spec.ts'],
-  modulePathIgnorePatterns: ['<rootDir>/dist/', '<rootDir>/build/'],
+  modulePathIgnorePatterns: ['<rootDir>/dist/', '<rootDir>/build/', '<rootDir>/bench/'],
   transform: { '\\.m?[jt]s$': ['@swc/jest', swc] },
   // Nest 12 ships only ESM, so dependencies are compiled too.
   transformIgnorePatterns: [],

@@ -1,0 +1,7 @@
+export { Child, type ChildOptions } from './child.js';
+export { LoadGenerator, type Load, type Request } from './load.js';
+export { options, sized } from './options.js';
+export { figure, note, section, table, verdict, type Target } from './report.js';
+export { byName, interleave, median, minus, over, quantile, spread } from './rounds.js';
+export type { Samples, Schedule } from './rounds.js';
+export { cpuMicros, heapBytes } from './usage.js';
