@@ -5,3 +5,4 @@ export { figure, note, section, table, verdict, type Target } from './report.js'
 export { byName, interleave, median, minus, over, quantile, spread } from './rounds.js';
 export type { Samples, Schedule } from './rounds.js';
 export { cpuMicros, heapBytes } from './usage.js';
+export { freePort, RedisServer } from './redis-server.js';
