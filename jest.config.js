@@ -11,13 +11,14 @@ const swc = {
 const current = {
   testMatch: ['<rootDir>/test/**/*.spec.ts'],
   modulePathIgnorePatterns: ['<rootDir>/dist/', '<rootDir>/build/', '<rootDir>/bench/'],
-  transform: { '\\.m?[jt]s$': ['@swc/jest', swc] },
+  transform: { '\\.[cm]?[jt]s$': ['@swc/jest', swc] },
   // Nest 12 ships only ESM, so dependencies are compiled too.
   transformIgnorePatterns: [],
   moduleNameMapper: {
     '^nestjs-sentinel$': '<rootDir>/lib/index.ts',
     '^nestjs-sentinel/(.*)$': '<rootDir>/lib/$1/index.ts',
     '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1'],
+    '^(\\./locate)\\.cjs$': '$1.cts',
   },
 };
 

@@ -1,11 +1,16 @@
 import type { z } from 'zod';
 import { readPath } from '../keys/read-path.js';
-import { contradictionIn } from './consistency.js';
+import { contradictionIn, type Objection } from './consistency.js';
 import { foreignFormatOf, isFields, ownFields } from './dialects.js';
 import { InvalidRulesError, type RuleProblem } from './problems.js';
 import { RULE_KINDS, ruleSchemas, type KindedRule, type Rule, type RuleKind, type Rules } from './schemas.js';
 
 export const MAX_RULES = 20_000;
+const RULES_IN_A_SLICE = 250;
+const MOST_UNKNOWN_FIELDS_NAMED = 5;
+
+/** A host's own objection to a valid rule, such as a selector that it does not know. */
+export type Vet = (rule: KindedRule) => Objection | undefined;
 
 export interface ParsedRules {
   /** The good rules, under each kind that the input names. */
@@ -14,7 +19,16 @@ export interface ParsedRules {
 }
 
 /** Reads `{ flow, degrade, ... }`. A bad rule is left out and reported; it does not spoil the others. */
-export function parseRules(input: unknown): ParsedRules {
+export function parseRules(input: unknown, vet?: Vet): ParsedRules {
+  const slices = parseInSlices(input, vet);
+  for (;;) {
+    const { done, value } = slices.next();
+    if (done) return value;
+  }
+}
+
+/** `parseRules`, pausing every few hundred rules so that the caller can let other work run. */
+export function* parseInSlices(input: unknown, vet?: Vet): Generator<void, ParsedRules> {
   if (!isFields(input)) {
     const message = `a rule set must be an object with any of ${RULE_KINDS.join(', ')}`;
     return { rules: {}, problems: [{ message, value: input }] };
@@ -24,27 +38,37 @@ export function parseRules(input: unknown): ParsedRules {
     0,
   );
   if (size > MAX_RULES) {
-    return { rules: {}, problems: [{ message: `a rule set may hold ${MAX_RULES} rules`, value: size }] };
+    return {
+      rules: {},
+      problems: [{ message: `a rule set may hold at most ${MAX_RULES} rules`, value: size }],
+    };
   }
 
   const rules: Partial<Record<RuleKind, Rule[]>> = {};
   const problems: RuleProblem[] = [];
+  let parsed = 0;
   for (const [name, list] of Object.entries(input)) {
     if (list === undefined || name === '$schema') continue;
     const kind = RULE_KINDS.find((known) => known === name);
-    if (kind === undefined)
+    if (kind === undefined) {
       problems.push({ field: name, message: `is not a kind of rule (${RULE_KINDS.join(', ')})` });
-    else if (list === null) rules[kind] = [];
-    else if (Array.isArray(list))
-      rules[kind] = list.flatMap((saved, index) => parseRule(kind, saved, index, problems) ?? []);
-    else problems.push({ kind, message: 'must be a list of rules', value: list });
+    } else if (list !== null && !Array.isArray(list)) {
+      problems.push({ kind, message: 'must be a list of rules', value: list });
+    } else {
+      const good: Rule[] = (rules[kind] = []);
+      for (const [index, saved] of (list ?? []).entries()) {
+        const rule = parseRule(kind, saved, index, problems, vet);
+        if (rule) good.push(rule);
+        if (++parsed % RULES_IN_A_SLICE === 0) yield;
+      }
+    }
   }
   return { rules: rules as Partial<Rules>, problems };
 }
 
 /** For rules in code, where one bad rule stops everything. `place` tells the user where to look. */
-export function parseRulesOrThrow(input: unknown, place: string): Partial<Rules> {
-  const { rules, problems } = parseRules(input);
+export function parseRulesOrThrow(input: unknown, place: string, vet?: Vet): Partial<Rules> {
+  const { rules, problems } = parseRules(input, vet);
   if (problems.length > 0) throw new InvalidRulesError(place, problems);
   return rules;
 }
@@ -55,6 +79,7 @@ export function parseRule<Kind extends RuleKind>(
   saved: unknown,
   index: number,
   problems: RuleProblem[],
+  vet?: Vet,
 ): Rule<Kind> | undefined {
   if (!isFields(saved)) {
     problems.push({ kind, index, message: 'must be an object', value: saved });
@@ -73,7 +98,8 @@ export function parseRule<Kind extends RuleKind>(
     explain(error.issues, fields, report);
     return undefined;
   }
-  const contradiction = contradictionIn({ kind, rule: data } as KindedRule);
+  const kinded = { kind, rule: data } as KindedRule;
+  const contradiction = contradictionIn(kinded) ?? vet?.(kinded);
   if (contradiction) {
     report(...contradiction);
     return undefined;
@@ -95,7 +121,7 @@ function explain(
   for (const issue of issues) {
     const field = issue.path.join('.');
     if (issue.code === 'unrecognized_keys') {
-      for (const key of issue.keys)
+      for (const key of issue.keys.slice(0, MOST_UNKNOWN_FIELDS_NAMED))
         report([...issue.path, key].join('.'), 'is not a field of this kind of rule');
     } else {
       report(field, readPath(fields, field) === undefined ? 'is required' : issue.message);

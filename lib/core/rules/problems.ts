@@ -13,7 +13,7 @@ export interface RuleProblem {
   readonly message: string;
 }
 
-const MOST_PROBLEMS_SHOWN = 20;
+export const MOST_PROBLEMS_SHOWN = 20;
 
 /** Rules were refused; none of them has been applied. */
 export class InvalidRulesError extends Error {
