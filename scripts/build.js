@@ -11,3 +11,6 @@ rmSync('dist', { recursive: true, force: true });
 compile();
 compile('--outDir', 'dist/cjs', '--module', 'commonjs', '--moduleResolution', 'bundler');
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
+
+const { ruleFileSchema } = await import('../dist/esm/sources/json-schema.js');
+writeFileSync('dist/rules.schema.json', `${JSON.stringify(ruleFileSchema(), undefined, 2)}\n`);

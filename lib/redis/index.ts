@@ -1,1 +1,2 @@
 export type { RedisClient, UrlOrClient } from './connection.js';
+export { redisSource, type RedisSourceOptions } from './redis-source.js';

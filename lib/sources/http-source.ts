@@ -7,6 +7,7 @@ import { asError, type RuleSource, type SourceOptions } from './rule-source.js';
 import { readText, refuseIfTooLarge } from './rule-text.js';
 import { checkOptions, commonOptions, milliseconds } from './source-options.js';
 import { textSource } from './text-source.js';
+import { within } from './within.js';
 
 type HeaderFields = Readonly<Record<string, string>>;
 
@@ -62,16 +63,8 @@ class Poller {
   async poll(): Promise<string | Error> {
     const { timeoutMs = 2500 } = this.options;
     const request = (this.request = new AbortController());
-    let timer: NodeJS.Timeout | undefined;
-    // A race, since the time-out must also cover a headers function that never answers.
-    const late = new Promise<Error>((resolve) => {
-      timer = setTimeout(
-        () => resolve(new Error(`no whole reply within ${timeoutMs} ms`)),
-        timeoutMs,
-      ).unref();
-    });
-    const result = await Promise.race([this.fetchText(request.signal).catch(withCause), late]);
-    clearTimeout(timer);
+    const result = await within(timeoutMs, this.fetchText(request.signal)).catch(withCause);
+    // Drops whatever is left of a late, large or unwanted reply.
     request.abort();
     return result;
   }

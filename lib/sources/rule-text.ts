@@ -17,7 +17,11 @@ export async function readText(chunks: AsyncIterable<Uint8Array> | Iterable<Uint
     refuseIfTooLarge((size += chunk.length));
     received.push(chunk);
   }
-  const bytes = Buffer.concat(received);
+  return decodeText(Buffer.concat(received));
+}
+
+export function decodeText(bytes: Buffer): string {
+  refuseIfTooLarge(bytes.length);
   const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);

@@ -70,7 +70,13 @@ function parseJson(library: typeof jsonc, text: string): unknown {
 
 /* istanbul ignore next */
 function parseYaml(library: typeof yaml, text: string): unknown {
-  const schema = library.CORE_SCHEMA.withTags(library.mergeTag);
+  // A name such as 007 or 1.10 stays as written. Fields that want a number or a switch take one as text too.
+  const losslessNumber = library.defineScalarTag('tag:yaml.org,2002:float', {
+    implicit: true,
+    resolve: (written) => (String(Number(written)) === written ? Number(written) : library.NOT_RESOLVED),
+    identify: () => false,
+  });
+  const schema = library.FAILSAFE_SCHEMA.withTags(library.nullCoreTag, library.mergeTag, losslessNumber);
   let documents: unknown[];
   try {
     documents = library.loadAll(text, { schema, maxDepth: 20, maxTotalMergeKeys: 500_000 });

@@ -1,3 +1,4 @@
+import { isNumberText } from './fields.js';
 import { SYSTEM_FIELDS, type RuleKind } from './schemas.js';
 
 type Fields = Record<string, unknown>;
@@ -5,7 +6,7 @@ type Fields = Record<string, unknown>;
 /** Fields that Java Sentinel or its dashboard write, and that say nothing about what to limit. */
 const BOOKKEEPING = ['id', 'app', 'ip', 'port', 'gmtCreate', 'gmtModified'];
 
-const UNUSED: Record<RuleKind, ReadonlySet<string>> = {
+export const UNUSED: Record<RuleKind, ReadonlySet<string>> = {
   flow: new Set(BOOKKEEPING),
   paramFlow: new Set(BOOKKEEPING),
   degrade: new Set([...BOOKKEEPING, 'passCount', 'rtSlowRequestAmount']),
@@ -26,8 +27,10 @@ const FOREIGN_FORMATS = [
   },
 ];
 
+/** Not a list, and not a Map, a Promise or the like, which would read as having no fields. */
 export function isFields(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
+  const tag = Object.prototype.toString.call(value);
+  return tag === '[object Object]' || tag === '[object Module]';
 }
 
 /** A rule's own fields, out of the shapes that Java Sentinel and its dashboard save. */
@@ -43,11 +46,11 @@ export function ownFields(kind: RuleKind, saved: Fields): Fields {
       isFields(item) ? present(item) : item,
     );
   }
-  if (fields.refResource === '') delete fields.refResource;
-  if (kind !== 'authority' && (fields.limitApp === '' || fields.limitApp === 'default'))
+  if (isBlank(fields.refResource)) delete fields.refResource;
+  if (kind !== 'authority' && (isBlank(fields.limitApp) || fields.limitApp === 'default'))
     fields.limitApp = undefined;
   if (kind === 'system') {
-    for (const field of SYSTEM_FIELDS) if (Number(fields[field]) < 0) delete fields[field];
+    for (const field of SYSTEM_FIELDS) if (isNegative(fields[field])) delete fields[field];
   }
   return fields;
 }
@@ -55,6 +58,14 @@ export function ownFields(kind: RuleKind, saved: Fields): Fields {
 /** Says which other product's format a field belongs to, if any. */
 export function foreignFormatOf(field: string): string | undefined {
   return FOREIGN_FORMATS.find(({ fields }) => fields.includes(field))?.message;
+}
+
+function isBlank(value: unknown): boolean {
+  return typeof value === 'string' && value.trim() === '';
+}
+
+function isNegative(value: unknown): boolean {
+  return (typeof value === 'number' || isNumberText(value)) && Number(value) < 0;
 }
 
 /** Null is absent. */

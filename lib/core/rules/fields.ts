@@ -41,13 +41,15 @@ export function choice<const Name extends string>(
   );
 }
 
-const FLAG_WORDS = new Map([
-  ['true', true],
-  ['false', false],
+export const FLAG_WORDS: ReadonlyMap<string, boolean> = new Map([
+  ...['true', 'yes', 'on'].map((word) => [word, true] as const),
+  ...['false', 'no', 'off'].map((word) => [word, false] as const),
 ]);
 
-function isNumberText(value: unknown): boolean {
-  return typeof value === 'string' && /^\s*[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?\s*$/i.test(value);
+export const NUMBER_TEXT = /^\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*$/;
+
+export function isNumberText(value: unknown): boolean {
+  return typeof value === 'string' && NUMBER_TEXT.test(value);
 }
 
 function asName(value: string): string {

@@ -6,6 +6,8 @@ import { InvalidRulesError, type RuleProblem } from './problems.js';
 import { RULE_KINDS, ruleSchemas, type KindedRule, type Rule, type RuleKind, type Rules } from './schemas.js';
 
 export const MAX_RULES = 20_000;
+const LONGEST_NAME = 1000;
+const MOST_OVERRIDES = 10_000;
 const RULES_IN_A_SLICE = 250;
 const MOST_UNKNOWN_FIELDS_NAMED = 5;
 
@@ -46,7 +48,7 @@ export function* parseInSlices(input: unknown, vet?: Vet): Generator<void, Parse
 
   const rules: Partial<Record<RuleKind, Rule[]>> = {};
   const problems: RuleProblem[] = [];
-  let parsed = 0;
+  let inSlice = 0;
   for (const [name, list] of Object.entries(input)) {
     if (list === undefined || name === '$schema') continue;
     const kind = RULE_KINDS.find((known) => known === name);
@@ -59,7 +61,10 @@ export function* parseInSlices(input: unknown, vet?: Vet): Generator<void, Parse
       for (const [index, saved] of (list ?? []).entries()) {
         const rule = parseRule(kind, saved, index, problems, vet);
         if (rule) good.push(rule);
-        if (++parsed % RULES_IN_A_SLICE === 0) yield;
+        inSlice += 1 + (rule && 'paramFlowItemList' in rule ? rule.paramFlowItemList.length / 4 : 0);
+        if (inSlice < RULES_IN_A_SLICE) continue;
+        inSlice = 0;
+        yield;
       }
     }
   }
@@ -89,10 +94,17 @@ export function parseRule<Kind extends RuleKind>(
   const report = (field: string, message: string): void => {
     const { resource } = fields;
     const name =
-      typeof resource === 'string' || typeof resource === 'number' ? String(resource).trim() : undefined;
+      typeof resource === 'string' || typeof resource === 'number'
+        ? String(resource).trim().slice(0, LONGEST_NAME)
+        : undefined;
     problems.push({ kind, index, resource: name, field, message, value: readPath(fields, field) });
   };
 
+  const excess = excessIn(fields);
+  if (excess) {
+    report(...excess);
+    return undefined;
+  }
   const { data, error } = ruleSchemas[kind].safeParse(fields);
   if (error) {
     explain(error.issues, fields, report);
@@ -107,6 +119,27 @@ export function parseRule<Kind extends RuleKind>(
   // Java writes a clusterConfig on local rules too, which would make equal rules look different.
   if ('clusterConfig' in data && !data.clusterMode) delete data.clusterConfig;
   return data as Rule<Kind>;
+}
+
+/** What is too large to check quickly, or to have been read exactly. */
+function excessIn(fields: Record<string, unknown>): Objection | undefined {
+  for (const field of ['resource', 'refResource']) {
+    const name = fields[field];
+    if (typeof name === 'string' && name.length > LONGEST_NAME) {
+      return [field, `must be at most ${LONGEST_NAME} characters`];
+    }
+  }
+  const overrides: unknown = fields.paramFlowItemList;
+  if (!Array.isArray(overrides)) return undefined;
+  if (overrides.length > MOST_OVERRIDES)
+    return ['paramFlowItemList', `may hold at most ${MOST_OVERRIDES} values`];
+  const rounded = overrides.findIndex(
+    (item) =>
+      isFields(item) && typeof item.object === 'number' && Math.abs(item.object) > Number.MAX_SAFE_INTEGER,
+  );
+  return rounded === -1
+    ? undefined
+    : [`paramFlowItemList.${rounded}.object`, 'has too many digits for a number; put it in quotes'];
 }
 
 function explain(
