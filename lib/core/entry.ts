@@ -64,7 +64,9 @@ export class Entry implements Call {
   }
 
   refuse(retryAfterMs?: number): Answer {
-    this.retryAfterMs = retryAfterMs;
+    // An epoch time resolves a quarter of a microsecond. Rounding must not make a retry on time come too soon.
+    const roundsDown = retryAfterMs !== undefined && this.now + retryAfterMs - this.now < retryAfterMs;
+    this.retryAfterMs = roundsDown ? retryAfterMs + 0.001 : retryAfterMs;
     return REFUSE;
   }
 

@@ -30,6 +30,12 @@ export function idleFieldIn({ kind, rule }: KindedRule): Objection | undefined {
   if (rule.grade === 'concurrency' && rule.controlBehavior !== 'reject') {
     return ['controlBehavior', 'has no effect on a concurrency rule'];
   }
+  if (rule.burstCount > 0 && (rule.grade === 'concurrency' || queues(rule) || warmsUp(rule))) {
+    return ['burstCount', 'has no effect except on a token bucket'];
+  }
+  if (kind === 'flow' && rule.strategy === 'direct' && rule.refResource !== undefined) {
+    return ['refResource', "has no effect without strategy 'relate' or 'chain'"];
+  }
   if (kind === 'flow' && rule.strategy === 'relate' && queues(rule)) {
     return ['refResource', 'has no effect on a queue, which spaces its own calls'];
   }

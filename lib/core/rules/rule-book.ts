@@ -45,10 +45,14 @@ export class RuleBook {
   /** Every rule of every layer, lowest layer first. */
   list(): RuleStatus[] {
     const standing = this.standing(this.everyRule);
+    // A bare path and the routes on that path fall into one group.
+    const thingOf = ({ aspect, pattern, target }: ListedRule): string =>
+      `${aspect}\n${pattern ? `~${target}` : `=${namesFor(target).at(-1)}`}`;
+    const alike = groupBy(this.everyRule, thingOf);
     return this.everyRule.map((listed) => ({
       ...listed,
       inForce: listed.rule.enabled && standing.has(listed),
-      overrides: listed.rule.dryRun || listed.layer === this.everyRule[0]?.layer ? [] : this.below(listed),
+      overrides: alike.get(thingOf(listed))!.filter((lower) => replaces(listed, lower)),
     }));
   }
 
@@ -100,16 +104,16 @@ export class RuleBook {
     return standing;
   }
 
-  private below(listed: ListedRule): ListedRule[] {
-    return this.rivalsOf(listed).filter(
-      ({ aspect, layer }) => aspect === listed.aspect && layer.rank < listed.layer.rank,
-    );
-  }
-
   private rivalsOf({ kind, pattern, target }: ListedRule): readonly ListedRule[] {
     if (kind === 'system') return this.everyRule.filter((listed) => listed.kind === 'system');
     return pattern ? this.byPattern.get(target)! : this.naming(target);
   }
+}
+
+/** For two rules that limit the same thing, on the same name or path. */
+function replaces(upper: ListedRule, lower: ListedRule): boolean {
+  if (upper.rule.dryRun || upper.layer.rank <= lower.layer.rank) return false;
+  return namesFor(upper.target).includes(lower.target) || namesFor(lower.target).includes(upper.target);
 }
 
 function byKind(listed: readonly ListedRule[]): Rules {

@@ -65,7 +65,7 @@ export class TokenBucket implements Shaper<Bucket, void> {
       : Math.max(0, Math.min(spent, this.capacity) - ((now - atMs) * this.limit) / this.windowMs);
   }
 
-  /** Rounded up to the microsecond, which is coarser than the error of an epoch time, so a retry on time passes. */
+  /** Rounded up to the microsecond, after taking off what may be only rounding error. */
   private refillMs(tokens: number): number {
     return Math.max(0, Math.ceil(((tokens - EPSILON / 2) * this.windowMs * 1000) / this.limit) / 1000);
   }
