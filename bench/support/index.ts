@@ -6,3 +6,13 @@ export { byName, interleave, median, minus, over, quantile, spread } from './rou
 export type { Samples, Schedule } from './rounds.js';
 export { cpuMicros, heapBytes } from './usage.js';
 export { freePort, RedisServer } from './redis-server.js';
+export { timeCalls, timer, type Contenders, type Step } from './calls.js';
+export {
+  ORIGIN,
+  PLAIN,
+  RULE_CASES,
+  ruleCases,
+  ruleCaseTable,
+  UNREACHED,
+  type RuleCase,
+} from './rule-cases.js';

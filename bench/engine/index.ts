@@ -1,0 +1,142 @@
+import {
+  byName,
+  Child,
+  figure,
+  interleave,
+  median,
+  note,
+  over,
+  RULE_CASES,
+  ruleCaseTable,
+  section,
+  sized,
+  table,
+  timeCalls,
+  verdict,
+  type Target,
+} from '../support/index.js';
+import type { Decision } from './decisions.js';
+
+interface Pair {
+  readonly work: string;
+  readonly against: string;
+  readonly sides: readonly [Decision, Decision];
+  readonly target?: Target;
+}
+
+const RLF = 'rate-limiter-flexible';
+
+function timePairs(pairs: readonly Pair[]) {
+  const names = [...new Set(pairs.flatMap(({ sides }) => sides))];
+  return timeCalls(new URL('./decisions.js', import.meta.url), names, { roundMs: sized(150, 80) });
+}
+
+await section('One decision, against the peers', async () => {
+  const perKey = 'One of 100,000 keys';
+  const pairs: Pair[] = [
+    { work: 'Enter and exit', against: RLF, sides: ['enter and exit', 'consume'], target: { atLeast: 2 } },
+    { work: 'A refusal', against: RLF, sides: ['over 10', 'consume refused'], target: { atLeast: 10 } },
+    {
+      work: '`run` with a limit and a breaker',
+      against: `${RLF} and cockatiel`,
+      sides: ['run', 'consume and execute'],
+      target: { atLeast: 2 },
+    },
+    { work: perKey, against: RLF, sides: ['per key', 'consume per key'], target: { atLeast: 2 } },
+    { work: perKey, against: '@nestjs/throttler’s storage', sides: ['per key', 'increment per key'] },
+  ];
+  const ns = await timePairs(pairs);
+  table(
+    ['Work', 'Ours (ns)', 'Peer', 'Peer (ns)', 'Times faster', 'Target'],
+    pairs.map(({ work, against, sides: [ours, peer], target }) => {
+      const ratio = over(ns[peer], ns[ours]);
+      return [
+        work,
+        figure(ns[ours]),
+        against,
+        figure(ns[peer]),
+        figure(ratio),
+        target ? verdict(ratio, target) : '',
+      ];
+    }),
+  );
+});
+
+await section('One decision, as the engine grows', async () => {
+  const ten = '10 resources and rules';
+  const pairs: Pair[] = [
+    {
+      work: '10,000 resources and rules, 10 in use',
+      against: ten,
+      sides: ['10 of 10,000 resources', '10 resources'],
+    },
+    {
+      work: '10,000 resources and rules, all in use',
+      against: ten,
+      sides: ['10,000 resources', '10 resources'],
+    },
+    {
+      work: 'A pass, near a limit of a million',
+      against: 'a limit of 10',
+      sides: ['near a million', 'near 10'],
+    },
+    {
+      work: 'A refusal, at a limit of a million',
+      against: 'a limit of 10',
+      sides: ['over a million', 'over 10'],
+    },
+  ];
+  const ns = await timePairs(pairs);
+  table(
+    ['Work', 'ns', 'Against', 'ns', 'Ratio', 'Target'],
+    pairs.map(({ work, against, sides: [large, small] }) => {
+      const ratio = over(ns[large], ns[small]);
+      return [
+        work,
+        figure(ns[large]),
+        against,
+        figure(ns[small]),
+        figure(ratio),
+        verdict(ratio, { atMost: 1.5 }),
+      ];
+    }),
+  );
+});
+
+await section('Each rule, through the engine', async () => {
+  const ns = await timeCalls(new URL('./rules.js', import.meta.url), RULE_CASES, { roundMs: 30 });
+  ruleCaseTable('Enter and exit (ns)', ns);
+});
+
+await section('10,000 queued calls', async () => {
+  const calls = 10_000;
+  const names = ['nestjs-sentinel', 'p-queue', 'bottleneck', 'floor'] as const;
+  const module = new URL('./queues.js', import.meta.url);
+  const children = byName(names, (label) => new Child<typeof import('./queues.js')>(module, { label }));
+  const drain = (name: (typeof names)[number], count = calls) => children[name].call('drain', name, count);
+
+  // Bottleneck takes many seconds to drain, so it has a short warm-up and one round.
+  await drain('bottleneck', 200);
+  const rounds = {
+    bottleneck: sized(true, false) ? [await drain('bottleneck')] : [],
+    ...(await interleave(['nestjs-sentinel', 'p-queue', 'floor'], { rounds: sized(5, 2) }, drain)),
+  };
+  for (const name of names) await children[name].stop();
+
+  const measured = names.filter((name) => rounds[name].length > 0);
+  const cpuMs = byName(measured, (name) => rounds[name].map((round) => round.cpuMs));
+  const lateMs = byName(measured, (name) => rounds[name].map((round) => round.p99LateMs));
+  const early = byName(measured, (name) => Math.max(...rounds[name].map((round) => round.early)));
+  table(
+    ['Queue', 'CPU (ms)', 'Started early, worst round', 'Lateness, p99 (ms)'],
+    measured.map((name) => [name, figure(cpuMs[name]), figure(early[name]), figure(lateMs[name])]),
+  );
+
+  const [ours] = names;
+  const peers = measured.filter((name) => name !== ours && name !== 'floor');
+  const saving = Math.min(...peers.map((name) => median(cpuMs[name]))) / median(cpuMs[ours]);
+  note(
+    `The better peer takes ${figure(saving)} times our CPU (${verdict(saving, { atLeast: 2 })}). ` +
+      `Early starts ${verdict(early[ours], { atMost: 0 })}. Lateness ${verdict(lateMs[ours], { atMost: 2 }, ' ms')}.`,
+  );
+});
