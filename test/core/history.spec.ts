@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { Sentinel } from 'nestjs-sentinel/core';
 import { ManualClock } from 'nestjs-sentinel/testing';
-import { Callers, MOST_TALLIES } from '../../lib/core/statistics/callers';
+import { Callers } from '../../lib/core/statistics/callers';
+import { MOST_TALLIES } from '../../lib/core/statistics/tallies';
 import { History } from '../../lib/core/statistics/history';
 import { responseTimes } from '../../lib/core/statistics/traffic';
 
