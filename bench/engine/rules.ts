@@ -1,7 +1,7 @@
 import { byName, ORIGIN, RULE_CASES, ruleCases, timer } from '../support/index.js';
 import { enterAndExit, sentinelWith } from './steps.js';
 
-const names = { resource: 'orders', entrance: 'checkout' };
+const names = { resource: 'orders', entrance: 'checkout', other: 'refunds' };
 const request = { ip: '192.0.2.1' };
 
 export const { prepare, round } = timer(

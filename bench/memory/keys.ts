@@ -53,7 +53,9 @@ export type LimiterName = keyof typeof limiters;
 /** Holds the limiter under test, so that no collection takes it before it is weighed. */
 let limiter: Limiter;
 
-const address = (index: number) => `10.${(index >> 16) & 255}.${(index >> 8) & 255}.${index & 255}`;
+/** A million addresses, all of one length. */
+const address = (index: number) =>
+  [10, ...[10_000, 100, 1].map((unit) => 100 + (Math.floor(index / unit) % 100))].join('.');
 
 async function hit(from: number, to: number): Promise<void> {
   for (let index = from; index < to; index++) {

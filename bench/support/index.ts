@@ -1,8 +1,8 @@
 export { Child, type ChildOptions } from './child.js';
-export { LoadGenerator, type Load, type Request } from './load.js';
+export { closedLoop, LoadGenerator, type Bounds, type Load, type Request } from './load.js';
 export { options, sized } from './options.js';
 export { figure, note, section, table, verdict, type Target } from './report.js';
-export { byName, interleave, median, minus, over, quantile, spread } from './rounds.js';
+export { allByName, byName, interleave, median, minus, over, quantile, spread } from './rounds.js';
 export type { Samples, Schedule } from './rounds.js';
 export { cpuMicros, heapBytes } from './usage.js';
 export { freePort, RedisServer } from './redis-server.js';
@@ -16,3 +16,4 @@ export {
   UNREACHED,
   type RuleCase,
 } from './rule-cases.js';
+export { cpuPerCall, timeServers, type LoadedServer } from './servers.js';

@@ -5,16 +5,34 @@ export type Request = Pick<Dispatcher.DispatchOptions, 'path' | 'headers' | 'bod
 };
 
 /** A load ends at whichever of `count` and `ms` it reaches first. */
-export interface Load {
-  readonly request: Request | ((index: number) => Request);
+export interface Bounds {
   readonly count?: number;
   /** Default 30 s. */
   readonly ms?: number;
+}
+
+export interface Load extends Bounds {
+  readonly request: Request | ((index: number) => Request);
   /** Any other status fails the load, so that no figure comes from the wrong work. */
   readonly expect?: readonly number[];
 }
 
 const LONGEST_MS = 30_000;
+
+/** Each of `callers` makes its next call when it has its reply. Resolves with the number of calls. */
+export async function closedLoop(
+  callers: number,
+  { count = Infinity, ms = LONGEST_MS }: Bounds,
+  call: (index: number) => Promise<unknown>,
+): Promise<number> {
+  const endsAt = performance.now() + ms;
+  let calls = 0;
+  const keepCalling = async () => {
+    while (calls < count && performance.now() < endsAt) await call(calls++);
+  };
+  await Promise.all(Array.from({ length: callers }, keepCalling));
+  return calls;
+}
 
 /** Sends HTTP requests to a port on this machine, over connections that it keeps alive. */
 export class LoadGenerator {
@@ -31,20 +49,13 @@ export class LoadGenerator {
     });
   }
 
-  /** A closed loop: each connection sends its next request when it has its reply. Resolves with how many were sent. */
-  async run({ request, count = Infinity, ms = LONGEST_MS, expect = [200] }: Load): Promise<number> {
-    const endsAt = performance.now() + ms;
-    let sent = 0;
-    const keepSending = async () => {
-      while (sent < count && performance.now() < endsAt) {
-        const next = typeof request === 'function' ? request(sent) : request;
-        sent++;
-        const status = await this.send(next);
-        if (!expect.includes(status)) throw new Error(`${next.path} answered ${status}, not ${expect}`);
-      }
-    };
-    await Promise.all(Array.from({ length: this.connections }, keepSending));
-    return sent;
+  /** A closed loop with a caller for each connection. Resolves with the number of requests. */
+  run({ request, expect = [200], ...bounds }: Load): Promise<number> {
+    return closedLoop(this.connections, bounds, async (index) => {
+      const next = typeof request === 'function' ? request(index) : request;
+      const status = await this.send(next);
+      if (!expect.includes(status)) throw new Error(`${next.path} answered ${status}, not ${expect}`);
+    });
   }
 
   /** Resolves with the status once the whole reply has come. */

@@ -34,6 +34,15 @@ export function byName<Name extends string, Value>(
   return Object.fromEntries(names.map((name) => [name, valueFor(name)])) as Record<Name, Value>;
 }
 
+/** `byName` for values that take time to make. They are made side by side. */
+export async function allByName<Name extends string, Value>(
+  names: readonly Name[],
+  valueFor: (name: Name) => Promise<Value>,
+): Promise<Record<Name, Value>> {
+  const values = await Promise.all(names.map(valueFor));
+  return byName(names, (name) => values[names.indexOf(name)]!);
+}
+
 export function quantile(samples: Samples, share: number): number {
   const sorted = samples.toSorted((a, b) => a - b);
   const position = (sorted.length - 1) * share;

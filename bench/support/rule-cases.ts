@@ -12,6 +12,8 @@ interface Names {
   readonly resource: string;
   /** The resource through which calls come in. */
   readonly entrance: string;
+  /** Another resource of the app. */
+  readonly other: string;
 }
 
 type RulesFor = (names: Names) => RuleSet;
@@ -50,7 +52,7 @@ export const ruleCases = {
   'adaptive concurrency': flow({ grade: 'concurrency', adaptive: true }),
   'a named origin': flow({ limitApp: ORIGIN }),
   'each other origin': flow({ limitApp: 'other' }),
-  relate: flow({ strategy: 'relate', refResource: 'writes' }),
+  relate: (names) => flow({ strategy: 'relate', refResource: names.other })(names),
   chain: (names) => flow({ strategy: 'chain', refResource: names.entrance })(names),
   'a `*` rule': flow({ resource: '*' }),
   'dry run': flow({ dryRun: true }),

@@ -1,0 +1,30 @@
+import type { Child } from './child.js';
+import type { Bounds } from './load.js';
+import { sized } from './options.js';
+import { interleave, type Samples } from './rounds.js';
+
+export interface LoadedServer {
+  readonly child: Pick<Child<unknown>, 'cpuMicros'>;
+  /** Calls the server, and resolves with the number of calls. */
+  load(bounds: Bounds): Promise<number>;
+}
+
+/** The server's CPU time for one call, in µs. */
+export async function cpuPerCall({ child, load }: LoadedServer, bounds: Bounds): Promise<number> {
+  const before = await child.cpuMicros();
+  const calls = await load(bounds);
+  return ((await child.cpuMicros()) - before) / calls;
+}
+
+/**
+ * `cpuPerCall` for each server. What a limiter adds is a small difference of large figures, so the rounds are
+ * many and short: the machine then has little time to change between the two figures of a difference.
+ */
+export async function timeServers<Name extends string>(
+  servers: Record<Name, LoadedServer>,
+  { rounds = 9, warmUp = { count: 15_000, ms: 2000 } }: { rounds?: number; warmUp?: Bounds } = {},
+): Promise<Record<Name, Samples>> {
+  const names = Object.keys(servers) as Name[];
+  for (const name of names) await servers[name].load(sized(warmUp, { ms: 400 }));
+  return interleave(names, { rounds: sized(rounds, 3) }, (name) => cpuPerCall(servers[name], { ms: 60 }));
+}
