@@ -1,6 +1,8 @@
 import type { Entry } from './entry.js';
 import { Reporter } from './events.js';
 import type { Settings } from './settings.js';
+import { EventLoop } from './signals/event-loop.js';
+import { thisProcess, type SignalSource } from './signals/source.js';
 import { Geometry } from './statistics/geometry.js';
 import { Meter } from './statistics/meter.js';
 import type { Clock } from './time/clock.js';
@@ -14,6 +16,8 @@ export class Engine {
   readonly second: Geometry;
   /** Calls that are admitted and have not started. */
   readonly waiting = new Set<Entry>();
+  readonly source: SignalSource;
+  readonly loop: EventLoop;
   closed = false;
 
   constructor(
@@ -21,5 +25,7 @@ export class Engine {
     readonly settings: Settings,
   ) {
     this.second = new Geometry(1000, settings.sampleCount);
+    this.source = { ...thisProcess, ...settings.signals };
+    this.loop = new EventLoop(clock, this.source);
   }
 }

@@ -6,6 +6,8 @@ export type { Entry } from './entry.js';
 export type { Resource } from './resource.js';
 export type { Answer, Call, CallOptions, KeyReader, Outcome } from './call.js';
 export type { Quota } from './check.js';
+export type { Signals } from './signals/signal-reader.js';
+export type { SignalSource } from './signals/source.js';
 export type { Slot } from './slots/custom.js';
 export type { Breaker } from './slots/breaker.js';
 export { outcomeOfError, type ErrorClass } from './outcome.js';

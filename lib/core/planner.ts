@@ -5,7 +5,7 @@ import { carryOver, type Memories } from './memory.js';
 import type { Resource } from './resource.js';
 import type { ListedRule } from './rules/listed-rule.js';
 import type { RuleBook } from './rules/rule-book.js';
-import type { RuleKind } from './rules/schemas.js';
+import type { Rule, RuleKind } from './rules/schemas.js';
 import { AuthorityCheck } from './slots/authority.js';
 import { Breaker } from './slots/breaker.js';
 import { CustomCheck } from './slots/custom.js';
@@ -14,7 +14,7 @@ import { flowLimits } from './slots/flow.js';
 import { KeyLimit } from './slots/hot-parameter.js';
 import type { Limit } from './slots/limit.js';
 import { Relations } from './slots/relate.js';
-import { systemChecks } from './slots/system.js';
+import { judgesOnce, systemChecks } from './slots/system.js';
 
 /** What one resource's calls must pass. */
 export interface Plan {
@@ -32,7 +32,7 @@ export interface Plan {
 export class Planner {
   /** Plans made under an earlier version are stale. */
   version = 0;
-  /** The system checks that refuse for real, for `Sentinel.shed`. */
+  /** The system checks for `Sentinel.shed`. A dry run that `enter` will repeat is left out, so that it reports once. */
   shedding: readonly Check[] = [];
   private system: readonly Check[] = [];
   private systemMemories: Memories | undefined;
@@ -51,7 +51,9 @@ export class Planner {
     const system = ofKind('system', this.rules.spanning);
     this.systemMemories = carryOver(this.systemMemories, system);
     this.system = systemChecks(this.engine, system, this.systemMemories).map((check) => this.armed(check));
-    this.shedding = this.system.filter((check) => !(check instanceof DryRun));
+    this.shedding = this.system.filter(
+      (check) => !(check instanceof DryRun) || judgesOnce(check.rule as Rule<'system'>),
+    );
     this.relations.update(ofKind('flow', this.rules.spanning));
   }
 

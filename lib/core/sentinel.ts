@@ -19,6 +19,7 @@ import { describeProblem, quote } from './rules/problems.js';
 import { RuleBook } from './rules/rule-book.js';
 import type { Rules, RuleSet } from './rules/schemas.js';
 import { settingsFrom, type SentinelOptions } from './settings.js';
+import { SignalReader, type Signals } from './signals/signal-reader.js';
 import { runChecks } from './slot-chain.js';
 import type { Breaker } from './slots/breaker.js';
 import type { Clock } from './time/clock.js';
@@ -52,6 +53,7 @@ export class Sentinel {
   private readonly planner: Planner;
   private readonly known: Resources;
   private readonly turns: Turns;
+  private signalReader: SignalReader | undefined;
   private rulesReadCaller = false;
 
   constructor(options: SentinelOptions = {}) {
@@ -141,6 +143,12 @@ export class Sentinel {
     return this.known.all();
   }
 
+  /** What system rules judge by. Response times and queue delay are measured from the first reading on. */
+  signals(): Signals {
+    this.signalReader ??= new SignalReader(this.engine, (observer) => this.observe(observer));
+    return this.signalReader.read();
+  }
+
   breakers(): Breaker[] {
     return this.resources().flatMap(({ plan }) => plan.breakers);
   }
@@ -182,6 +190,7 @@ export class Sentinel {
     const { engine } = this;
     if (engine.closed) return;
     engine.closed = true;
+    engine.loop.stop();
     for (const entry of engine.waiting) entry.drop(CLOSING);
     await this.cluster?.close();
   }

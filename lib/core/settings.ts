@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Cluster } from './cluster/cluster.js';
 import { number } from './rules/fields.js';
 import { describeProblem } from './rules/problems.js';
+import { thisProcess, type SignalSource } from './signals/source.js';
 import type { Slot } from './slots/custom.js';
 import { EXACT_SAMPLE_COUNT } from './statistics/geometry.js';
 import type { Clock } from './time/clock.js';
@@ -19,11 +20,15 @@ export interface SentinelOptions {
   readonly slots?: readonly Slot[];
   /** Report what the rules would refuse, and refuse nothing. */
   readonly dryRun?: boolean;
+  /** Stand-ins, for tests, for what system rules read from the process and its host. */
+  readonly signals?: Partial<SignalSource>;
   /** Where `clusterMode` rules are decided. */
   readonly cluster?: Cluster;
 }
 
 const wholeAboveZero = number.int('must be a whole number').positive('must be above 0');
+
+const reading = z.custom<() => never>((value) => typeof value === 'function', 'must be a function');
 
 const settingsSchema = z.object({
   sampleCount: wholeAboveZero.max(10_000, 'must be 10000 or less').default(EXACT_SAMPLE_COUNT),
@@ -31,6 +36,7 @@ const settingsSchema = z.object({
   maxKeys: wholeAboveZero.max(10_000_000, 'must be 10000000 or less').default(100_000),
   dryRun: z.boolean('must be true or false').default(false),
   slots: z.array(z.custom<Slot>(hasCheck, 'must have a check method'), 'must be a list').default([]),
+  signals: z.partialRecord(z.enum(Object.keys(thisProcess)), reading, 'must be an object').default({}),
 });
 
 export type Settings = Readonly<z.output<typeof settingsSchema>>;

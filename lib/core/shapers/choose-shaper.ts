@@ -1,6 +1,7 @@
 import type { Engine } from '../engine.js';
 import type { ShapingRule } from '../rules/schemas.js';
 import { Geometry } from '../statistics/geometry.js';
+import { Adaptive } from './adaptive.js';
 import { Concurrency } from './concurrency.js';
 import { FailFast } from './fail-fast.js';
 import { Pacer } from './pacer.js';
@@ -29,6 +30,7 @@ export function chooseShaper(engine: Engine, rule: ShapingRule, count: number = 
 
   switch (shapeOf(rule)) {
     case 'adaptive':
+      return new Adaptive(count, 'strategy' in rule);
     case 'concurrency':
       return new Concurrency(count, 'strategy' in rule);
     case 'reject':

@@ -1,0 +1,25 @@
+import type { Call } from '../call.js';
+import { CpuMeter } from '../signals/cpu-meter.js';
+import type { SignalSource } from '../signals/source.js';
+import { Throttle } from '../signals/throttle.js';
+
+const PERIOD_MS = 1000;
+const BURST_MS = 100;
+
+/** Each second, scales the rate of admitted calls by `limit / CPU share`, which holds the share at the limit. */
+export class CpuShedder {
+  private readonly meter: CpuMeter;
+  private readonly throttle: Throttle;
+
+  constructor(source: SignalSource, dryRun: boolean) {
+    this.meter = new CpuMeter(source, PERIOD_MS);
+    this.throttle = new Throttle(dryRun);
+  }
+
+  admits(call: Call, limit: number): boolean {
+    const { meter, throttle } = this;
+    if (meter.refresh(call.now))
+      throttle.steer(meter.share === 0 ? Infinity : limit / meter.share, BURST_MS, call.now);
+    return throttle.admits(call);
+  }
+}

@@ -1,0 +1,55 @@
+import type { Call } from '../call.js';
+import type { Engine } from '../engine.js';
+import { Throttle } from '../signals/throttle.js';
+
+const SHORTEST_PERIOD_MS = 50;
+/** Fewer calls than this in a period are not what made its turns long. */
+const FEWEST_TO_BLAME = 8;
+/** How far the rate is set above what was served when turns are short, and below it when they are twice the limit. */
+const GAIN = 0.25;
+/** One turn may admit work for this share of the limit, as an async call waits through two turns or more. */
+const BURST_SHARE = 0.5;
+
+/**
+ * Refuses a call that is known to have waited longer than the limit, or twice as long if it is prioritized.
+ *
+ * That alone bounds the work done as calls are read, but not the work that follows an `await`: a whole batch is
+ * admitted in no time, and stretches a later turn. So once turns grow longer than the limit, calls are also held
+ * to the rate that the loop has been getting through.
+ */
+export class QueueDelayShedder {
+  private readonly throttle: Throttle;
+  private periodBeganAt = -Infinity;
+  private busyMsBeforePeriod = 0;
+
+  constructor(
+    private readonly engine: Engine,
+    dryRun: boolean,
+  ) {
+    this.throttle = new Throttle(dryRun);
+  }
+
+  admits(call: Call, limitMs: number): boolean {
+    const { loop } = this.engine;
+    const { now } = call;
+    const delayMs = loop.arrive(now);
+    const periodMs = Math.max(limitMs, SHORTEST_PERIOD_MS);
+    // Periods are whole turns, so that each holds both a batch and the work that came of it.
+    if (now - this.periodBeganAt >= periodMs && loop.batchBeganAt! > this.periodBeganAt + periodMs / 2)
+      this.endPeriod(now, periodMs);
+    return delayMs <= limitMs * (call.options.prioritized ? 2 : 1) && this.throttle.admits(call);
+  }
+
+  private endPeriod(now: number, periodMs: number): void {
+    const { throttle } = this;
+    const { loop, source } = this.engine;
+    const busyMs = source.loopBusyMs();
+    const busyShare = Math.min(1, (busyMs - this.busyMsBeforePeriod) / (now - this.periodBeganAt));
+    const strain = loop.strain.after(this.periodBeganAt) / periodMs;
+    const factor = (1 + GAIN * (1 - Math.min(strain, 2))) / busyShare;
+    const blameless = throttle.open && throttle.served < FEWEST_TO_BLAME;
+    throttle.steer(blameless ? Infinity : factor, BURST_SHARE * periodMs, now);
+    this.periodBeganAt = now;
+    this.busyMsBeforePeriod = busyMs;
+  }
+}
