@@ -45,6 +45,9 @@ function ruleSchema(kind: RuleKind): Schema {
   });
   const rule = asWritten(strict);
   delete rule.$schema;
+  for (const [name, field] of Object.entries<z.ZodType>(ruleSchemas[kind].shape)) {
+    (rule.properties![name] as Schema).default = field.safeParse(undefined).data;
+  }
   for (const field of UNUSED[kind])
     rule.properties![field] = { description: 'Java Sentinel writes it; ignored.' };
   return rule;
@@ -55,12 +58,14 @@ function asWritten(schema: Schema): Schema {
   if (schema.type === 'array') return { ...schema, items: asWritten(schema.items as Schema) };
   if (schema.type !== 'object') return schema;
   const fields = Object.entries(schema.properties as Record<string, Schema>).map(([name, field]) => {
-    const { description, default: fallback, ...own } = field;
-    const absent: Schema[] = schema.required?.includes(name) ? [] : [{ type: 'null' }];
+    const { description, ...own } = field;
+    const absent: Schema[] = schema.required?.includes(name)
+      ? []
+      : [{ enum: own.type === 'string' ? [null, ''] : [null] }];
     // The empty choice stands for a function, which a file cannot hold.
     const choices = (own.anyOf ?? [own]).filter((choice) => Object.keys(choice).length > 0);
     const anyOf = [...choices.flatMap((choice) => [asWritten(choice), ...otherSpellings(choice)]), ...absent];
-    return [name, { description, default: fallback, anyOf }] as const;
+    return [name, { description, anyOf }] as const;
   });
   return { ...schema, properties: Object.fromEntries(fields) };
 }
@@ -69,7 +74,7 @@ function otherSpellings({ type, enum: names, const: only }: Schema): Schema[] {
   if (names ?? only) return [anyCase(names ?? [only])];
   if (type === 'boolean') return [anyCase([...FLAG_WORDS.keys()])];
   if (type === 'number' || type === 'integer') return [{ type: 'string', pattern: NUMBER_TEXT.source }];
-  return type === 'string' ? [{ type: 'number' }, { const: '' }] : [];
+  return type === 'string' ? [{ type: 'number' }] : [];
 }
 
 function anyCase(names: readonly unknown[]): Schema {

@@ -54,15 +54,12 @@ function parseJson(library: typeof jsonc, text: string): unknown {
       if (keysOfOpen.at(-1)!.has(key)) refuse('duplicated key', line, column);
       keysOfOpen.at(-1)!.add(key);
     },
-    onError: (code, _offset, _length, line, column) =>
-      refuse(
-        library
-          .printParseErrorCode(code)
-          .replace(/\B[A-Z]/g, ' $&')
-          .toLowerCase(),
-        line,
-        column,
-      ),
+    onError: (code, offset, length, line, column) => {
+      const reason = library.printParseErrorCode(code).replace(/\B[A-Z]/g, ' $&');
+      const found =
+        length > 0 ? JSON.stringify(text.slice(offset, offset + Math.min(length, 12))) : 'the end';
+      refuse(`${reason.toLowerCase()}, at ${found}`, line, column);
+    },
   };
   library.visit(text, strictness, options);
   return library.parse(text, [], options);

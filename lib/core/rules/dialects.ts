@@ -46,9 +46,13 @@ export function ownFields(kind: RuleKind, saved: Fields): Fields {
       isFields(item) ? present(item) : item,
     );
   }
-  if (isBlank(fields.refResource)) delete fields.refResource;
-  if (kind !== 'authority' && (isBlank(fields.limitApp) || fields.limitApp === 'default'))
-    fields.limitApp = undefined;
+  if (typeof fields.refResource === 'string' && fields.refResource.trim() === '') delete fields.refResource;
+  if (kind !== 'authority' && typeof fields.limitApp === 'string') {
+    // Read as an origin, "Default" would make a rule that limits nobody.
+    const word = fields.limitApp.trim().toLowerCase();
+    if (word === '' || word === 'default') fields.limitApp = undefined;
+    else if (word === 'other') fields.limitApp = word;
+  }
   if (kind === 'system') {
     for (const field of SYSTEM_FIELDS) if (isNegative(fields[field])) delete fields[field];
   }
@@ -58,10 +62,6 @@ export function ownFields(kind: RuleKind, saved: Fields): Fields {
 /** Says which other product's format a field belongs to, if any. */
 export function foreignFormatOf(field: string): string | undefined {
   return FOREIGN_FORMATS.find(({ fields }) => fields.includes(field))?.message;
-}
-
-function isBlank(value: unknown): boolean {
-  return typeof value === 'string' && value.trim() === '';
 }
 
 function isNegative(value: unknown): boolean {
