@@ -1,4 +1,5 @@
-export { Sentinel, type RunOptions } from './sentinel.js';
+export { Sentinel } from './sentinel.js';
+export type { RunOptions } from './perform.js';
 export type { SentinelOptions } from './settings.js';
 export { BLOCKED, BlockException, withoutStack } from './block-exception.js';
 export { Refusal, type Block, type BlockKind } from './refusal.js';

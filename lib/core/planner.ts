@@ -2,31 +2,22 @@ import type { Check } from './check.js';
 import type { Cluster } from './cluster/cluster.js';
 import type { Engine } from './engine.js';
 import { carryOver, type Memories } from './memory.js';
+import type { Plan } from './plan.js';
 import type { Resource } from './resource.js';
-import type { ListedRule } from './rules/listed-rule.js';
+import { groupBy, type ListedRule } from './rules/listed-rule.js';
 import type { RuleBook } from './rules/rule-book.js';
 import type { Rule, RuleKind } from './rules/schemas.js';
 import { AuthorityCheck } from './slots/authority.js';
 import { Breaker } from './slots/breaker.js';
 import { CustomCheck } from './slots/custom.js';
 import { DryRun } from './slots/dry-run.js';
-import { flowLimits } from './slots/flow.js';
+import { flowLimits, soleOriginOf } from './slots/flow.js';
 import { KeyLimit } from './slots/hot-parameter.js';
 import type { Limit } from './slots/limit.js';
 import { Relations } from './slots/relate.js';
 import { judgesOnce, systemChecks } from './slots/system.js';
 
-/** What one resource's calls must pass. */
-export interface Plan {
-  /** In Sentinel's order: authority, system, hot parameter, flow, breaker, and then users' own slots. */
-  readonly checks: readonly Check[];
-  readonly breakers: readonly Breaker[];
-  /** Some check looks at the call's arguments. */
-  readonly readsArgs: boolean;
-  readonly hasRules: boolean;
-  /** @internal */
-  readonly memories: Memories;
-}
+const ANY_ORIGIN = '';
 
 /** Turns the rules in force into checks, once for each resource and rule change. */
 export class Planner {
@@ -78,15 +69,24 @@ export class Planner {
         .follow(listed.rule),
     );
     const custom = engine.settings.slots.map((slot) => new CustomCheck(slot, engine.reporter));
-    const limits = [...keyed, ...flow].map((limit) => this.shared(limit, resource));
+
+    const limiting = (limits: readonly Limit[]): Check[] =>
+      limits.map((limit) => this.armed(this.shared(limit, resource)));
+    const flowByOrigin = groupBy(flow, ({ rule }) => soleOriginOf(rule) ?? ANY_ORIGIN);
+    const before = [...authority.map((check) => this.armed(check)), ...this.system, ...limiting(keyed)];
+    const after = [
+      ...limiting(flowByOrigin.get(ANY_ORIGIN) ?? []),
+      ...[...breakers, ...custom].map((check) => this.armed(check)),
+      ...this.relations.watchersOf(resource.ruleName),
+    ];
+    flowByOrigin.delete(ANY_ORIGIN);
+    const ownChecks = [...flowByOrigin].map(
+      ([origin, own]) => [origin, before.concat(limiting(own), after)] as const,
+    );
 
     return {
-      checks: [
-        ...authority.map((check) => this.armed(check)),
-        ...this.system,
-        ...[...limits, ...breakers, ...custom].map((check) => this.armed(check)),
-        ...this.relations.watchersOf(resource.ruleName),
-      ],
+      checks: before.concat(after),
+      checksByOrigin: ownChecks.length > 0 ? new Map(ownChecks) : undefined,
       breakers,
       readsArgs: custom.length > 0 || keyed.some(({ rule }) => rule.paramIdx !== undefined),
       hasRules: rules.length > 0,

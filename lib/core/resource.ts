@@ -1,4 +1,5 @@
-import type { Plan, Planner } from './planner.js';
+import type { Plan } from './plan.js';
+import type { Planner } from './planner.js';
 import { Meter } from './statistics/meter.js';
 import { Totals } from './statistics/totals.js';
 

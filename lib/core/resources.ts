@@ -1,5 +1,6 @@
 import type { Engine } from './engine.js';
 import { detached } from './keys/key-text.js';
+import { isIdle } from './plan.js';
 import type { Planner } from './planner.js';
 import { Resource } from './resource.js';
 import type { RuleBook } from './rules/rule-book.js';
@@ -63,7 +64,7 @@ export class Resources {
 
   private isForgettable({ pinned, meter, name, plan }: Resource, now: number): boolean {
     if (pinned || meter.inFlight > 0 || meter.sum(now, this.engine.second) > 0) return false;
-    return !this.planner.isNamed(name) && plan.checks.every((check) => check.isIdle?.(now) ?? true);
+    return !this.planner.isNamed(name) && isIdle(plan, now);
   }
 
   private overflowFor(name: string): Resource {

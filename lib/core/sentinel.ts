@@ -6,7 +6,8 @@ import type { Cluster } from './cluster/cluster.js';
 import { Engine } from './engine.js';
 import { Entry } from './entry.js';
 import type { Notice, Observer, SentinelEvent } from './events.js';
-import { outcomeOfError, type ErrorClass } from './outcome.js';
+import { perform, type RunOptions } from './perform.js';
+import { checksFor } from './plan.js';
 import { Planner } from './planner.js';
 import { Refusal } from './refusal.js';
 import type { Resource } from './resource.js';
@@ -25,13 +26,6 @@ import type { Breaker } from './slots/breaker.js';
 import type { Clock } from './time/clock.js';
 import { SystemClock } from './time/system-clock.js';
 import { Turns } from './turns.js';
-
-export interface RunOptions extends CallOptions {
-  /** Drops the call if it is still waiting. Work that has started keeps its slot until it ends. */
-  readonly signal?: AbortSignal;
-  /** Errors that breakers do not count. */
-  readonly exceptionsToIgnore?: readonly ErrorClass[];
-}
 
 const NO_OPTIONS: RunOptions = {};
 const CLOSING = { kind: 'system' } as const;
@@ -69,34 +63,30 @@ export class Sentinel {
   }
 
   /** Runs `work` once the rules allow it, and resolves with its result. Rejects with a `BlockException` if they do not. */
-  async run<Result>(
+  run<Result>(
     resource: string | Resource,
     work: () => Result | PromiseLike<Result>,
     options: RunOptions = NO_OPTIONS,
   ): Promise<Result> {
-    const { signal } = options;
-    signal?.throwIfAborted();
-    const entry = this.enter(resource, options);
-    if (entry instanceof Refusal) throw this.toError(entry);
-    if (!entry.running) {
-      const refusal = await this.turns.wait(entry, signal);
-      if (refusal) throw this.toError(refusal);
-    }
     try {
-      signal?.throwIfAborted();
-      const result = await work();
-      entry.exit(signal?.aborted ? 'cancelled' : 'success');
-      return result;
+      options.signal?.throwIfAborted();
+      const entry = this.enter(resource, options);
+      if (entry instanceof Refusal) return Promise.reject(this.toError(entry));
+      if (entry.running) return perform(entry, work, options);
+      return this.turns.wait(entry, options.signal).then((refusal) => {
+        if (refusal) throw this.toError(refusal);
+        return perform(entry, work, options);
+      });
     } catch (error) {
-      entry.exit(signal?.aborted ? 'cancelled' : outcomeOfError(error, options.exceptionsToIgnore));
-      throw error;
+      // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- the work's own, whatever it is
+      return Promise.reject(error);
     }
   }
 
   /** Decides a call at once, with no promise and no throw. Tell the two results apart by `admitted`; an entry must `exit`. */
   enter(resource: string | Resource, options: CallOptions = NO_OPTIONS): Entry | Refusal {
     const call = this.callTo(resource, options);
-    const refusal = runChecks(call.target.plan.checks, call);
+    const refusal = runChecks(checksFor(call.target.plan, options.origin), call);
     if (refusal !== undefined) return refusal;
     call.commit();
     return this.engine.closed && !call.running ? call.refusedBy(CLOSING, undefined) : call;
@@ -115,7 +105,7 @@ export class Sentinel {
   /** What the caller has left of each limit that applied to a call. */
   quotas(decision: Entry | Refusal): Quota[] {
     const call = (decision instanceof Refusal ? decision.call : decision) as Entry;
-    return call.target.plan.checks.flatMap((check) => check.quota?.(call) ?? []);
+    return checksFor(call.target.plan, call.options.origin).flatMap((check) => check.quota?.(call) ?? []);
   }
 
   /** The error for a refusal. */

@@ -5,50 +5,61 @@ import type { Clock, Wait } from './time/clock.js';
 /** Waits, as promises, for calls' turns to start. */
 export class Turns {
   /** One listener for each signal: many calls may share one, and adding listeners takes ever longer. */
-  private readonly cancellers = new WeakMap<AbortSignal, Set<() => void>>();
+  private readonly bySignal = new WeakMap<AbortSignal, Set<Turn>>();
 
   constructor(private readonly clock: Clock) {}
 
   /** Resolves with nothing once the call has started or `signal` has cancelled it, or else with its refusal. */
   wait(entry: Entry, signal: AbortSignal | undefined): Promise<Refusal | undefined> {
-    return new Promise((resolve) => {
-      const cancellers = signal && this.cancellersOf(signal);
-      let wait: Wait | undefined;
-      let over = false;
-
-      const finish = (refusal?: Refusal): void => {
-        over = true;
-        wait?.cancel();
-        cancellers?.delete(cancel);
-        resolve(refusal);
-      };
-      const cancel = (): void => {
-        entry.exit('cancelled');
-        finish();
-      };
-      const start = (): void => {
-        entry.start();
-        finish();
-      };
-      const queue = (refusal?: Refusal): void => {
-        if (over || refusal) finish(refusal);
-        else if (entry.waitMs === 0) start();
-        else wait = this.clock.schedule(entry.startsAt, start);
-      };
-
-      cancellers?.add(cancel);
-      entry.onDrop(finish);
-      if (entry.confirmation) void entry.confirmation.then(queue);
-      else queue();
-    });
+    return new Promise((resolve) => new Turn(this.clock, entry, signal && this.cancelledBy(signal), resolve));
   }
 
-  private cancellersOf(signal: AbortSignal): Set<() => void> {
-    const known = this.cancellers.get(signal);
+  private cancelledBy(signal: AbortSignal): Set<Turn> {
+    const known = this.bySignal.get(signal);
     if (known) return known;
-    const cancellers = new Set<() => void>();
-    this.cancellers.set(signal, cancellers);
-    signal.addEventListener('abort', () => cancellers.forEach((cancel) => cancel()), { once: true });
-    return cancellers;
+    const turns = new Set<Turn>();
+    this.bySignal.set(signal, turns);
+    signal.addEventListener('abort', () => turns.forEach((turn) => turn.cancel()), { once: true });
+    return turns;
+  }
+}
+
+class Turn {
+  private wait: Wait | undefined = undefined;
+  private over = false;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly entry: Entry,
+    private readonly sameSignal: Set<Turn> | undefined,
+    private readonly resolve: (refusal: Refusal | undefined) => void,
+  ) {
+    sameSignal?.add(this);
+    entry.onDrop(this.finish.bind(this));
+    if (entry.confirmation) void entry.confirmation.then(this.queue.bind(this));
+    else this.queue(undefined);
+  }
+
+  cancel(): void {
+    this.entry.exit('cancelled');
+    this.finish(undefined);
+  }
+
+  private queue(refusal: Refusal | undefined): void {
+    if (this.over || refusal) this.finish(refusal);
+    else if (this.entry.waitMs === 0) this.start();
+    else this.wait = this.clock.schedule(this.entry.startsAt, this.start.bind(this));
+  }
+
+  private start(): void {
+    this.entry.start();
+    this.finish(undefined);
+  }
+
+  private finish(refusal: Refusal | undefined): void {
+    this.over = true;
+    this.wait?.cancel();
+    this.sameSignal?.delete(this);
+    this.resolve(refusal);
   }
 }

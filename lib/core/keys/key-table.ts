@@ -26,6 +26,8 @@ export class KeyTable<State extends Row> {
   private readonly rows = new Map<string, State>();
   private oldest: State | undefined;
   private newest: State | undefined;
+  /** When the oldest row was last found to be in use. */
+  private busyAt = -Infinity;
 
   constructor(private readonly capacity: number) {}
 
@@ -65,10 +67,10 @@ export class KeyTable<State extends Row> {
 
   /** Lets go of a few of the oldest rows, if they are idle. Calling it on each use takes the place of a timer. */
   dropIdle(policy: RowPolicy<State>, now: number): void {
-    for (let dropped = 0; dropped < IDLE_ROWS_DROPPED; dropped++) {
-      const row = this.oldest;
-      if (row === undefined || !policy.isIdle(row, now)) return;
-      this.drop(row);
+    if (now - this.busyAt < 1) return;
+    for (let dropped = 0; dropped < IDLE_ROWS_DROPPED && this.oldest !== undefined; dropped++) {
+      if (policy.isIdle(this.oldest, now)) this.drop(this.oldest);
+      else this.busyAt = now;
     }
   }
 

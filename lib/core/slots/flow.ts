@@ -19,7 +19,7 @@ export function flowLimits(
   rules: readonly ListedRule<'flow'>[],
   memories: Memories,
   relations: Relations,
-): Limit[] {
+): FlowLimit[] {
   const forEveryone = rules.filter(({ rule }) => rule.limitApp === 'default');
   const forSome = rules.filter(({ rule }) => rule.limitApp !== 'default');
   // A dry-run rule must change no decision, so naming an origin in one does not take it out of "other".
@@ -32,6 +32,12 @@ export function flowLimits(
       relations.counterFor(listed) ?? ownCounters(engine, resource, listed.rule, memories.get(listed)!);
     return new FlowLimit(listed, counters, named);
   });
+}
+
+/** The one origin whose calls a rule needs to see, if there is only one. */
+export function soleOriginOf(rule: Rule<'flow'>): string | undefined {
+  const { limitApp } = rule;
+  return limitApp === 'default' || limitApp === 'other' || countsWholeContext(rule) ? undefined : limitApp;
 }
 
 function ownCounters(engine: Engine, resource: Resource, rule: Rule<'flow'>, memory: Memory): Counters {

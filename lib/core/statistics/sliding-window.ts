@@ -15,9 +15,10 @@ export class SlidingWindow extends Row {
   /** Of all buckets, borrowed ones too. */
   private total = 0;
   private oldestStamp = Infinity;
-  /** Stamp and amount by turns, from `head` on. A window of one bucket, as most keys have, does without. */
+  /** Stamp and amount by turns, from `head` up to `end`. A window of one bucket, as most keys have, does without. */
   private buckets: number[] | undefined = undefined;
   private head = 0;
+  private end = 0;
 
   /** What is in the window at `now`, plus what has been borrowed ahead. */
   sum(now: number, { spanMs }: Geometry): number {
@@ -27,27 +28,10 @@ export class SlidingWindow extends Row {
 
   /** The earliest time from which the window holds no more than `level`, counting borrowed buckets as they come in. */
   fallsTo(level: number, now: number, geometry: Geometry): number {
-    const limit = level + EPSILON;
-    let load = this.sum(now, geometry);
-    if (load <= limit) return now;
+    if (this.sum(now, geometry) <= level + EPSILON) return now;
     const { buckets } = this;
-    const { spanMs } = geometry;
-    if (buckets === undefined) return this.oldestStamp + spanMs;
-
-    let borrowed = buckets.length;
-    for (; borrowed > this.head && buckets[borrowed - 2]! > now; borrowed -= 2)
-      load -= buckets[borrowed - 1]!;
-
-    let at = now;
-    for (let oldest = this.head; oldest < buckets.length; oldest += 2) {
-      const leavesAt = buckets[oldest]! + spanMs;
-      for (; borrowed < buckets.length && buckets[borrowed]! < leavesAt; borrowed += 2)
-        load += buckets[borrowed + 1]!;
-      if (load > limit) at = leavesAt;
-      else if (borrowed === buckets.length) break;
-      load -= buckets[oldest + 1]!;
-    }
-    return at;
+    if (buckets === undefined) return this.oldestStamp + geometry.spanMs;
+    return this.drainsTo(level + EPSILON, buckets, now, geometry.spanMs);
   }
 
   /** Counts `amount` at `atMs`, which is `now` or, for a call that borrows, a little later. */
@@ -59,20 +43,23 @@ export class SlidingWindow extends Row {
     if (this.buckets === undefined) {
       if (held === 0) this.oldestStamp = stamp;
       if (stamp === this.oldestStamp) return;
-      this.buckets = [this.oldestStamp, held];
+      this.buckets = [this.oldestStamp, held, 0, 0];
+      this.end = 2;
     }
 
     const { buckets } = this;
-    const end = this.endOfBucketsUpTo(stamp, buckets);
-    if (end > this.head && this.joins(buckets[end - 2]!, stamp, now, geometry)) {
-      buckets[end - 2] = stamp;
-      buckets[end - 1]! += amount;
-    } else if (end === buckets.length) {
-      buckets.push(stamp, amount);
+    if (this.end === buckets.length) this.makeRoom(buckets);
+    const at = this.endOfBucketsUpTo(stamp, buckets);
+    if (at > this.head && this.joins(buckets[at - 2]!, stamp, now, geometry)) {
+      buckets[at - 2] = stamp;
+      buckets[at - 1]! += amount;
     } else {
-      buckets.splice(end, 0, stamp, amount);
+      for (let i = this.end - 1; i >= at; i--) buckets[i + 2] = buckets[i]!;
+      buckets[at] = stamp;
+      buckets[at + 1] = amount;
+      this.end += 2;
     }
-    this.oldestStamp = buckets[this.head]!;
+    if (at <= this.head + 2) this.oldestStamp = buckets[this.head]!;
   }
 
   /** Takes back what was added at `atMs`, unless it has left the window already. */
@@ -86,35 +73,62 @@ export class SlidingWindow extends Row {
 
     // Its bucket has the same stamp, or is the next one if later calls joined it.
     let bucket = this.endOfBucketsUpTo(stamp, buckets);
-    if (bucket === buckets.length || (bucket > this.head && buckets[bucket - 2] === stamp)) bucket -= 2;
+    if (bucket === this.end || (bucket > this.head && buckets[bucket - 2] === stamp)) bucket -= 2;
     buckets[bucket + 1]! -= amount;
-    if (buckets[bucket + 1]! <= EPSILON) buckets.splice(bucket, 2);
-    if (this.head === buckets.length) this.clear();
+    if (buckets[bucket + 1]! > EPSILON) return;
+    buckets.splice(bucket, 2);
+    this.end -= 2;
+    if (this.head === this.end) this.clear();
     else this.oldestStamp = buckets[this.head]!;
   }
 
+  /** Plays the future: old buckets leave and borrowed ones come in. The answer is when it was last over `level`. */
+  private drainsTo(level: number, buckets: number[], now: number, spanMs: number): number {
+    const { head, end } = this;
+    let load = this.total;
+    let borrowed = end;
+    for (; borrowed > head && buckets[borrowed - 2]! > now; borrowed -= 2) load -= buckets[borrowed - 1]!;
+
+    let at = now;
+    for (let oldest = head; oldest < end; oldest += 2) {
+      const leavesAt = buckets[oldest]! + spanMs;
+      for (; borrowed < end && buckets[borrowed]! < leavesAt; borrowed += 2) load += buckets[borrowed + 1]!;
+      if (load > level) at = leavesAt;
+      else if (borrowed === end) break;
+      load -= buckets[oldest + 1]!;
+    }
+    return at;
+  }
+
+  /** Whether a call at `stamp` goes into the bucket before it. */
+  private joins(previous: number, stamp: number, now: number, geometry: Geometry): boolean {
+    if (previous === stamp) return true;
+    const crowded = this.end - this.head >= 2 * geometry.sampleCount;
+    return crowded && stamp === now && geometry.bucketOf(previous) === geometry.bucketOf(stamp);
+  }
+
+  /** Reuses the room of buckets that have left, so that a steady load allocates nothing. */
+  private makeRoom(buckets: number[]): void {
+    const { head, end } = this;
+    if (2 * head < end) return void buckets.push(0, 0);
+    for (let i = head; i < end; i++) buckets[i - head] = buckets[i]!;
+    this.end -= head;
+    this.head = 0;
+  }
+
   private endOfBucketsUpTo(stamp: number, buckets: number[]): number {
-    let end = buckets.length;
+    let { end } = this;
     while (end > this.head && buckets[end - 2]! > stamp) end -= 2;
     return end;
   }
 
-  private joins(previous: number, stamp: number, now: number, geometry: Geometry): boolean {
-    if (previous === stamp) return true;
-    const crowded = this.buckets!.length - this.head >= 2 * geometry.sampleCount;
-    return crowded && stamp === now && geometry.bucketOf(previous) === geometry.bucketOf(stamp);
-  }
-
   private expire(now: number, spanMs: number): void {
-    const { buckets } = this;
-    if (buckets === undefined || buckets[buckets.length - 2]! + spanMs <= now) return this.clear();
+    const { buckets, end } = this;
+    if (buckets === undefined) return this.clear();
     let { head } = this;
-    for (; buckets[head]! + spanMs <= now; head += 2) this.total -= buckets[head + 1]!;
+    for (; head < end && buckets[head]! + spanMs <= now; head += 2) this.total -= buckets[head + 1]!;
+    if (head === end) return this.clear();
     this.oldestStamp = buckets[head]!;
-    if (2 * head > buckets.length) {
-      buckets.splice(0, head);
-      head = 0;
-    }
     this.head = head;
   }
 
@@ -122,6 +136,6 @@ export class SlidingWindow extends Row {
     this.total = 0;
     this.oldestStamp = Infinity;
     this.buckets = undefined;
-    this.head = 0;
+    this.head = this.end = 0;
   }
 }

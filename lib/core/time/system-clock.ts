@@ -1,5 +1,6 @@
 import { AsyncResource } from 'node:async_hooks';
 import { performance } from 'node:perf_hooks';
+import { hrtime } from 'node:process';
 import type { Clock, ScheduleOptions, Wait } from './clock.js';
 import { WaitQueue } from './wait-queue.js';
 
@@ -7,7 +8,7 @@ const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
 /** Monotonic time anchored to the epoch at start, with one timer for all waits. */
 export class SystemClock implements Clock {
-  private readonly epochMs = performance.timeOrigin;
+  private readonly epochMs = performance.timeOrigin + performance.now() - monotonicMs();
   private readonly waits = new WaitQueue(() => this.arm());
   // A timer keeps, and runs in, the async context that made it. That must not be some request's.
   private readonly ownContext = new AsyncResource('SentinelClock');
@@ -15,7 +16,7 @@ export class SystemClock implements Clock {
   private armedForMs = Infinity;
 
   now(): number {
-    return this.epochMs + performance.now();
+    return this.epochMs + monotonicMs();
   }
 
   schedule(atMs: number, callback: () => void, options?: ScheduleOptions): Wait {
@@ -53,4 +54,10 @@ export class SystemClock implements Clock {
       this.arm();
     }
   }
+}
+
+/** The same time as `performance.now()`, for a tenth less: reading it is a third of a decision's cost. */
+function monotonicMs(): number {
+  const time = hrtime();
+  return time[0] * 1e3 + time[1] * 1e-6;
 }
