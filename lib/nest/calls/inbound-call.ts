@@ -1,0 +1,176 @@
+import { HttpException, StreamableFile, type ExecutionContext } from '@nestjs/common';
+import {
+  BlockException,
+  NO_KEY,
+  withoutStack,
+  type Entry,
+  type Outcome,
+  type Refusal,
+  type Resource,
+} from '../../core/index.js';
+import type { MethodPlan } from '../planning/method-plan.js';
+import type { Parameter } from '../planning/parameters.js';
+import type { Runtime } from '../runtime.js';
+import { Call } from './call.js';
+import { Caller, type Arrival } from './caller.js';
+import type { Method, Site } from './method-wrapper.js';
+import type { Departure } from './turn.js';
+
+const CALL = Symbol('sentinel:call');
+const CLIENT_CLOSED_REQUEST = 499;
+
+interface Carrier {
+  [CALL]?: InboundCall;
+}
+
+/** A call to an entry point. It keeps its slot until both the work has settled and the response has ended. */
+export class InboundCall extends Call {
+  /** A global and a bound interceptor may both see it. */
+  intercepted = false;
+  private claimed = false;
+  private working = false;
+  private workOutcome: Outcome | undefined = undefined;
+  private responseOutcome: Outcome | undefined = undefined;
+  private watched = false;
+
+  constructor(
+    runtime: Runtime,
+    plan: MethodPlan,
+    resource: Resource,
+    readonly arrival: Arrival,
+  ) {
+    super(runtime, plan, resource, new Caller(runtime.sentinel.selectors, resource.name, arrival));
+    carrierOf(arrival.executionContext)[CALL] = this;
+  }
+
+  /** The call that the guard has opened. */
+  static of(context: ExecutionContext): InboundCall | undefined {
+    return carrierOf(context)[CALL];
+  }
+
+  /** The call for which Nest is invoking a method, unless other code is. Takes a route's hidden request off `args`. */
+  static claim(site: Site, args: unknown[]): InboundCall | undefined {
+    const { request } = site;
+    const call = request
+      ? (args[request.index] as Carrier | undefined)?.[CALL]
+      : Caller.current()?.handedOver;
+    if (call === undefined || call.claimed || call.plan.site !== site) return undefined;
+    if (request) args.length = request.ownCount;
+    call.claimed = call.working = true;
+    return call;
+  }
+
+  override get inbound(): boolean {
+    return true;
+  }
+
+  get args(): unknown[] {
+    return this.arrival.executionContext.getArgs();
+  }
+
+  /** The error for a refusal that no handler will answer. */
+  rejection(): unknown {
+    const { refusal } = this;
+    if (refusal === undefined || (this.refusalHandler && !this.plan.options.beforeGuards)) return undefined;
+    return this.arrival.transport.toError(refusal, this.args);
+  }
+
+  override workPaused(): void {
+    this.working = false;
+    this.exitIfOver();
+  }
+
+  override workResumed(): void {
+    this.working = true;
+  }
+
+  override workEnded(outcome: Outcome, result?: unknown): void {
+    this.workOutcome = outcome;
+    this.workPaused();
+    // A slow download is not a slow response.
+    if (this.plan.responseIndex === undefined) {
+      this.entry?.respond(result instanceof StreamableFile ? 'success' : undefined);
+    }
+  }
+
+  responseEnded(outcome: Outcome): void {
+    // An error reply that overtakes the work is a time-out: the caller has stopped waiting.
+    this.responseOutcome ??= this.working && outcome === 'ignored' ? 'cancelled' : outcome;
+    this.exitIfOver();
+  }
+
+  /** Gives the slot back. Should the method be reached all the same, the call must be decided again. */
+  release(outcome: Outcome): void {
+    this.entry?.exit(outcome);
+    this.entry = undefined;
+  }
+
+  override async answer(handler: Method, error: unknown, args: readonly unknown[]): Promise<unknown> {
+    try {
+      const result = await handler(error, ...args);
+      const { responseIndex } = this.plan;
+      if (responseIndex === undefined) return result;
+      // Nest sends nothing for a route that takes the response, so a handler that does not use it is answered for.
+      const takesResponse = handler.length > responseIndex + 1;
+      if (!takesResponse || result !== undefined) await this.runtime.transports.http.reply(this.args, result);
+      return undefined;
+    } catch (thrown) {
+      throw this.outgoing(thrown);
+    }
+  }
+
+  override outgoing(error: unknown): unknown {
+    return error instanceof BlockException ? this.arrival.transport.toError(error, this.args) : error;
+  }
+
+  protected override decided(decision: Entry | Refusal): void {
+    super.decided(decision);
+    const { transports, sentinel } = this.runtime;
+    if (this.arrival.transport !== transports.http) return;
+    if (sentinel.options.headers) transports.http.announce(this.args, sentinel.quotas(decision));
+    if (!decision.admitted || this.watched) return;
+    this.watched = true;
+    transports.http.watch(this.args, (outcome) => this.responseEnded(outcome));
+  }
+
+  /** The values that the parameters' decorators name, before any pipe. Leaving one out is no way around a limit. */
+  protected override argumentsForRules(): readonly unknown[] {
+    const { parameters } = this.plan;
+    if (parameters.length === 0) return this.arrival.transport.defaultArguments(this.args);
+    const values: unknown[] = [];
+    for (const parameter of parameters) values[parameter.index] = this.rawValueOf(parameter) ?? NO_KEY;
+    return values;
+  }
+
+  protected override departure(): Departure {
+    if (this.plan.handlesEvents) return () => undefined;
+    const gone = (): Error => new HttpException('Client Closed Request', CLIENT_CLOSED_REQUEST);
+    return (leave) => this.arrival.transport.watch(this.args, () => leave(withoutStack(gone)));
+  }
+
+  private rawValueOf(parameter: Parameter): unknown {
+    const { executionContext, transport } = this.arrival;
+    try {
+      const { factory, data } = parameter;
+      return factory ? factory(data, executionContext) : transport.argument(parameter, this.args);
+    } catch {
+      // Nest reads the parameter again for the method, and reports the error then.
+      return undefined;
+    }
+  }
+
+  private exitIfOver(): void {
+    const { workOutcome: work, responseOutcome: response } = this;
+    if (this.working || response === undefined) return;
+    // A route that was never reached says nothing about the work, even if a filter made a redirect of its 401.
+    if (work === undefined) this.release(response === 'success' && this.watched ? 'ignored' : response);
+    else if (work === 'cancelled') this.release(response === 'error' ? response : work);
+    else this.release(work === 'success' ? response : work);
+  }
+}
+
+/** Guards and interceptors each get a context of their own. On HTTP they share the request, elsewhere the arguments. */
+function carrierOf(context: ExecutionContext): Carrier {
+  const args = context.getArgs<unknown[]>();
+  return (context.getType() === 'http' ? args[0] : args) as Carrier;
+}

@@ -1,0 +1,90 @@
+import { Inject, Injectable, Optional, type CanActivate, type ExecutionContext } from '@nestjs/common';
+import { firstValueFrom } from 'rxjs';
+import { isYes } from '../calls/call.js';
+import { Caller, type Arrival } from '../calls/caller.js';
+import { InboundCall } from '../calls/inbound-call.js';
+import type { MethodPlan } from '../planning/method-plan.js';
+import { RuntimeRef } from '../runtime-ref.js';
+import type { Runtime } from '../runtime.js';
+
+/** How long the other guards have to pass a call, where nothing else tells us that one has refused it. */
+const GUARDS_DEADLINE_MS = 5000;
+
+/** The first guard: sheds for system rules, opens the call with its origin, and decides it if it is `beforeGuards`. */
+@Injectable()
+export class SentinelGuard implements CanActivate {
+  constructor(@Optional() @Inject(RuntimeRef) private readonly ref?: RuntimeRef) {}
+
+  canActivate(executionContext: ExecutionContext): boolean | Promise<boolean> {
+    const runtime = RuntimeRef.open(this.ref);
+    const plan = runtime?.plans.ofHandler(executionContext.getClass(), executionContext.getHandler());
+    if (!runtime || !plan || plan.role === 'field') return true;
+    if (InboundCall.of(executionContext)?.plan === plan) return true;
+
+    const transport = runtime.transports.of(executionContext);
+    const arrival = { executionContext, transport };
+    const args = executionContext.getArgs<unknown[]>();
+    const resource = plan.resourcesByTemplate?.get(runtime.transports.http.templateOf(args)) ?? plan.resource;
+    const refusal = runtime.sentinel.shed(resource, sheddingOptions(runtime, plan, arrival));
+    if (refusal) throw transport.toError(refusal, args);
+
+    // With no interceptor on an unknown transport, the wrapper takes the call for a provider's.
+    const reachable = runtime.protectsAll || plan.role !== 'provider';
+    const call = resource && reachable ? new InboundCall(runtime, plan, resource, arrival) : undefined;
+    if (transport.remember && runtime.carriesCaller) {
+      transport.remember(args, call?.caller ?? new Caller(runtime.sentinel.selectors, undefined, arrival));
+    }
+    if (!call || !plan.options.beforeGuards) return true;
+    return transport === runtime.transports.http ? admit(call) : admitWithDeadline(call);
+  }
+}
+
+/** Decides a call after all the other guards, for a route that cannot wait for the interceptor. */
+export const LAST_GUARD: CanActivate = {
+  canActivate(context) {
+    const call = InboundCall.of(context);
+    return call ? admit(call) : true;
+  },
+};
+
+function admit(call: InboundCall): boolean | Promise<boolean> {
+  const conclude = (): boolean => {
+    const rejection = call.rejection();
+    if (rejection) throw rejection;
+    return true;
+  };
+  call.decide();
+  return call.waiting ? firstValueFrom(call.turn()).then(conclude) : conclude();
+}
+
+async function admitWithDeadline(call: InboundCall): Promise<boolean> {
+  await admit(call);
+  const { clock } = call.runtime.sentinel;
+  const giveUp = (): void => {
+    if (!call.intercepted) call.release('ignored');
+    stopWaiting();
+  };
+  const deadline = clock.schedule(clock.now() + GUARDS_DEADLINE_MS, giveUp, { background: true });
+  let stopWatching: (() => void) | undefined = undefined;
+  const stopWaiting = (): void => {
+    deadline.cancel();
+    stopWatching?.();
+  };
+  stopWatching = call.arrival.transport.watch(call.args, giveUp);
+  return true;
+}
+
+/** No auth guard has run yet, so a selector may find nothing, or fail. */
+function sheddingOptions(
+  { sentinel }: Runtime,
+  { options: { cost, prioritized } }: MethodPlan,
+  arrival: Arrival,
+): { cost: number | undefined; prioritized: boolean } {
+  return {
+    cost: typeof cost === 'number' ? cost : undefined,
+    prioritized:
+      typeof prioritized === 'boolean'
+        ? prioritized
+        : isYes(prioritized && sentinel.selectors.peek(prioritized, arrival)),
+  };
+}

@@ -1,0 +1,74 @@
+import {
+  Inject,
+  Injectable,
+  Optional,
+  type CallHandler,
+  type ExecutionContext,
+  type NestInterceptor,
+} from '@nestjs/common';
+import { catchError, defer, map, mergeMap, tap, throwError, type Observable } from 'rxjs';
+import { BlockException, outcomeOfError } from '../../core/index.js';
+import { InboundCall } from '../calls/inbound-call.js';
+import { heldWhileSubscribed } from '../calls/subscription.js';
+import { RuntimeRef } from '../runtime-ref.js';
+
+/** Runs the slot chain for an entry point, after the guards and before pipes and uploads. */
+@Injectable()
+export class SentinelInterceptor implements NestInterceptor {
+  constructor(@Optional() @Inject(RuntimeRef) private readonly ref?: RuntimeRef) {}
+
+  intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
+    const call = InboundCall.of(context);
+    if (call === undefined) return this.withRefusalsTranslated(context, next);
+    if (call.intercepted) return next.handle();
+    call.intercepted = true;
+
+    const { http } = call.runtime.transports;
+    if (call.arrival.transport !== http) return asResponse(call, next);
+    // Nothing would end the call of a client that has left, so the wrapper decides it, if it gets that far.
+    return http.hasEnded(call.args) ? handle(call, next) : admit(call, next);
+  }
+
+  /** A method that is not a resource can still call one. On HTTP the filter sees to that. */
+  private withRefusalsTranslated(context: ExecutionContext, next: CallHandler): Observable<unknown> {
+    const transports = RuntimeRef.open(this.ref)?.transports;
+    const transport = transports?.of(context);
+    if (!transport || transport === transports?.http) return next.handle();
+    return next.handle().pipe(
+      catchError((error) => {
+        throw error instanceof BlockException ? transport.toError(error, context.getArgs()) : error;
+      }),
+    );
+  }
+}
+
+function admit(call: InboundCall, next: CallHandler): Observable<unknown> {
+  call.decide();
+  return call.waiting ? call.turn().pipe(mergeMap(() => handle(call, next))) : handle(call, next);
+}
+
+function handle(call: InboundCall, next: CallHandler): Observable<unknown> {
+  const rejection = call.rejection();
+  if (rejection) return throwError(() => rejection);
+
+  const { plan, caller, runtime, resource } = call;
+  const handsOver = plan.role !== 'route' && (plan.decorated || resource.plan.hasRules);
+  if (handsOver) caller.handedOver = call;
+  return handsOver || runtime.carriesCaller ? caller.run(() => next.handle()) : next.handle();
+}
+
+/** Off HTTP there is no response object to watch: the response is this stream. */
+function asResponse(call: InboundCall, next: CallHandler): Observable<unknown> {
+  const { options, isSubscription } = call.plan;
+  const response = defer(() => admit(call, next));
+  return (isSubscription ? response.pipe(map((events) => heldWhileSubscribed(events, call))) : response).pipe(
+    tap({
+      complete: () => call.responseEnded('success'),
+      unsubscribe: () => call.responseEnded('cancelled'),
+    }),
+    catchError((error) => {
+      call.responseEnded(outcomeOfError(error, options.exceptionsToIgnore));
+      throw call.outgoing(error);
+    }),
+  );
+}

@@ -1,0 +1,17 @@
+import { siteOf } from '../calls/method-wrapper.js';
+import { merged, type Declaration } from '../decorators/resource-options.js';
+import { CLASS_DECLARATION } from '../decorators/sentinel-resource.decorator.js';
+import { SKIP } from '../decorators/skip-sentinel.decorator.js';
+import { functionOf, isEntryPoint, type Class, type ClassMethod } from './methods.js';
+
+/** What the decorators say about a method. Those on the method win over those on its class. */
+export function declarationFor(method: ClassMethod): Declaration | 'skip' | undefined {
+  if (Reflect.hasMetadata(SKIP, functionOf(method))) return 'skip';
+  const own = siteOf(method.owner, method.key)?.declaration;
+  if (!own && Reflect.hasMetadata(SKIP, method.type)) return 'skip';
+  return merged(isEntryPoint(method) ? classDeclarationOf(method.type) : undefined, own);
+}
+
+export function classDeclarationOf(type: Class): Declaration | undefined {
+  return Reflect.getMetadata(CLASS_DECLARATION, type) as Declaration | undefined;
+}

@@ -1,0 +1,89 @@
+import { readPath, type Selector, type SelectorFunction } from '../core/index.js';
+import { quote } from '../core/rules/problems.js';
+import { addressKey } from './address-key.js';
+import type { Arrival } from './calls/caller.js';
+import type { SentinelModuleOptions } from './options.js';
+import type { HttpRequest } from './transports/http.js';
+
+type Reader = (arrival: Arrival | undefined) => unknown;
+
+const FORWARDING_HEADERS = ['x-forwarded-for', 'forwarded', 'x-real-ip'];
+/** Live rules can bring new paths without end. */
+const MOST_READERS = 10_000;
+
+/** Reads selectors from requests. */
+export class Selectors {
+  readonly origin: Selector | undefined;
+  private readonly named: ReadonlyMap<string, SelectorFunction>;
+  private readonly readers = new Map<Selector, Reader>();
+  private readonly failed = new Set<Selector>();
+  private warnedOfProxy = false;
+
+  constructor(
+    { origin, selectors = {} }: SentinelModuleOptions,
+    private readonly warn: (message: string) => void,
+  ) {
+    this.origin = origin;
+    this.named = new Map(Object.entries(selectors));
+  }
+
+  /** A selector that throws has no value, so a request that lacks something gets neither a 500 nor a free pass. */
+  read(selector: Selector, arrival: Arrival | undefined): unknown {
+    try {
+      return this.readerFor(selector)(arrival);
+    } catch (error) {
+      if (!this.failed.has(selector)) {
+        this.failed.add(selector);
+        this.warn(
+          `The selector ${quote(selector)} threw ${quote(String(error))}. Such calls have no value for it.`,
+        );
+      }
+      return undefined;
+    }
+  }
+
+  /** Reads a selector before the auth guards have run, when it is no surprise that it throws. */
+  peek(selector: Selector, arrival: Arrival): unknown {
+    try {
+      return this.readerFor(selector)(arrival);
+    } catch {
+      return undefined;
+    }
+  }
+
+  private readerFor(selector: Selector): Reader {
+    let reader = this.readers.get(selector);
+    if (reader === undefined) {
+      if (this.readers.size >= MOST_READERS) this.readers.clear();
+      this.readers.set(selector, (reader = this.compile(selector)));
+    }
+    return reader;
+  }
+
+  private compile(selector: Selector): Reader {
+    const select = typeof selector === 'string' ? (this.named.get(selector) ?? selector) : selector;
+    if (typeof select === 'function')
+      return (arrival) => select(requestOf(arrival), arrival?.executionContext);
+    if (select === 'ip') return (arrival) => arrival && this.ipOf(arrival);
+    const path = (select.startsWith('headers.') ? select.toLowerCase() : select).split('.');
+    return (arrival) => readPath(requestOf(arrival), path);
+  }
+
+  private ipOf(arrival: Arrival): string | undefined {
+    const address = arrival.transport.address(arrival.executionContext.getArgs());
+    const { headers, socket } = requestOf(arrival) as Partial<HttpRequest>;
+    const header = !this.warnedOfProxy && headers && FORWARDING_HEADERS.find((name) => headers[name]);
+    if (header && address === socket?.remoteAddress && !String(headers[header]).includes(address ?? '')) {
+      this.warnedOfProxy = true;
+      this.warn(
+        `A request has the header ${header}, but the app trusts no proxy, so "ip" is the connection's address. ` +
+          "Behind a proxy all clients share it: set Express's 'trust proxy' or Fastify's trustProxy.",
+      );
+    }
+    return addressKey(address);
+  }
+}
+
+function requestOf(arrival: Arrival | undefined): unknown {
+  return arrival?.transport.request(arrival.executionContext.getArgs());
+}
