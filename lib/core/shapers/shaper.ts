@@ -20,6 +20,8 @@ export interface Shaper<State extends Row = Row, Receipt = unknown> {
   /** Takes the place of `exit` for a call that is to cost nothing. */
   refund(state: State, call: Call, now: number, receipt: Receipt): void;
 
+  /** The limit in force, for a shaper that moves it below `limit`. */
+  limitOf?(state: State, now: number): number;
   /** How many more calls would be admitted now. */
   remaining(state: State, now: number): number;
   /** The time until `remaining` grows. */

@@ -27,7 +27,8 @@ export abstract class Limit implements Check {
     const quotas = [this.keyOf(call) ?? []].flat().map((key): Quota => {
       const shaper = counters.shaperFor(key);
       const state = counters.stateFor(key, now);
-      const { limit, windowMs } = shaper;
+      const { windowMs } = shaper;
+      const limit = shaper.limitOf?.(state, now) ?? shaper.limit;
       return {
         rule,
         limit,
