@@ -6,6 +6,7 @@ export { Refusal, type Block, type BlockKind } from './refusal.js';
 export type { Entry } from './entry.js';
 export type { Resource } from './resource.js';
 export type { Answer, Call, CallOptions, KeyReader, Outcome } from './call.js';
+export type { Cluster, ClusterHealth, ClusterStore } from './cluster/cluster.js';
 export type { Quota } from './check.js';
 export type { Signals } from './signals/signal-reader.js';
 export type { SignalSource } from './signals/source.js';

@@ -31,7 +31,8 @@ export function carryOver(previous: Memories | undefined, rules: readonly Listed
   return memories;
 }
 
-function lineageOf(listed: ListedRule): string {
+/** Rules of one lineage can take over each other's state. */
+export function lineageOf(listed: ListedRule): string {
   const { kind, rule, aspect, pattern, target } = listed;
   const shape = kind === 'flow' || kind === 'paramFlow' ? `${shapeOf(rule)} ${rule.clusterMode}` : '';
   const counted = kind === 'paramFlow' ? rule.countOnly : '';

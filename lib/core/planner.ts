@@ -1,7 +1,7 @@
 import type { Check } from './check.js';
 import type { Cluster } from './cluster/cluster.js';
 import type { Engine } from './engine.js';
-import { carryOver, type Memories } from './memory.js';
+import { carryOver, lineageOf, type Memories } from './memory.js';
 import type { Plan } from './plan.js';
 import type { Resource } from './resource.js';
 import { groupBy, type ListedRule } from './rules/listed-rule.js';
@@ -70,8 +70,8 @@ export class Planner {
     );
     const custom = engine.settings.slots.map((slot) => new CustomCheck(slot, engine.reporter));
 
-    const limiting = (limits: readonly Limit[]): Check[] =>
-      limits.map((limit) => this.armed(this.shared(limit, resource)));
+    const share = this.sharing(resource, memories);
+    const limiting = (limits: readonly Limit[]): Check[] => limits.map((limit) => this.armed(share(limit)));
     const flowByOrigin = groupBy(flow, ({ rule }) => soleOriginOf(rule) ?? ANY_ORIGIN);
     const before = [...authority.map((check) => this.armed(check)), ...this.system, ...limiting(keyed)];
     const after = [
@@ -94,8 +94,17 @@ export class Planner {
     };
   }
 
-  private shared(limit: Limit, resource: Resource): Check {
-    return limit.rule.clusterMode && this.cluster ? this.cluster.share(limit, resource, this.engine) : limit;
+  /** Hands a resource's `clusterMode` limits to the cluster. Those of one lineage are told apart by their order. */
+  private sharing(resource: Resource, memories: Memories): (limit: Limit) => Check {
+    const { cluster } = this;
+    const seen = new Map<string, number>();
+    return (limit) => {
+      if (cluster === undefined || !limit.rule.clusterMode) return limit;
+      const lineage = lineageOf(limit.listed);
+      seen.set(lineage, (seen.get(lineage) ?? 0) + 1);
+      const identity = `${lineage}\n${seen.get(lineage)}`;
+      return cluster.share(limit, { resource: resource.name, identity, memory: memories.get(limit.listed)! });
+    };
   }
 
   private armed(check: Check): Check {

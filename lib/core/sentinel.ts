@@ -52,8 +52,8 @@ export class Sentinel {
 
   constructor(options: SentinelOptions = {}) {
     this.clock = options.clock ?? new SystemClock();
-    this.cluster = options.cluster;
     this.engine = new Engine(this.clock, settingsFrom(options));
+    this.cluster = options.cluster?.join(this.engine);
     this.rules = new RuleBook((layer, added) => this.rulesChanged(layer, added));
     this.planner = new Planner(this.engine, this.rules, this.cluster);
     this.known = new Resources(this.engine, this.rules, this.planner);
@@ -199,6 +199,7 @@ export class Sentinel {
     this.planner.rulesChanged();
     this.rulesReadCaller = this.rules.some(readsCaller);
     for (const listed of added) this.warnOfIdleFields(listed);
+    if (added.some(isShared)) this.joinCluster();
     this.emit({ type: 'rules', layer: layer.name });
   }
 
@@ -207,12 +208,18 @@ export class Sentinel {
     if (kind === 'system' || !rule.enabled) return;
     const [field, message] = idleFieldIn(listed) ?? [];
     if (message) this.warnOnce(describeProblem({ kind, resource: rule.resource, field, message }));
-    if ('clusterMode' in rule && rule.clusterMode && !this.cluster) {
-      this.warnOnce(
-        'A rule has clusterMode but no cluster store is configured, so this instance is the whole cluster.',
-      );
-    }
   }
+
+  private joinCluster(): void {
+    if (this.cluster) return this.cluster.open();
+    this.warnOnce(
+      'A rule has clusterMode but no cluster store is configured, so this instance is the whole cluster.',
+    );
+  }
+}
+
+function isShared({ rule }: ListedRule): boolean {
+  return rule.enabled && 'clusterMode' in rule && rule.clusterMode;
 }
 
 function wantsCallContext(observer: Observer): boolean {

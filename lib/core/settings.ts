@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Cluster } from './cluster/cluster.js';
+import type { ClusterStore } from './cluster/cluster.js';
 import { number } from './rules/fields.js';
 import { describeProblem } from './rules/problems.js';
 import { thisProcess, type SignalSource } from './signals/source.js';
@@ -23,7 +23,7 @@ export interface SentinelOptions {
   /** Stand-ins, for tests, for what system rules read from the process and its host. */
   readonly signals?: Partial<SignalSource>;
   /** Where `clusterMode` rules are decided. */
-  readonly cluster?: Cluster;
+  readonly cluster?: ClusterStore;
 }
 
 const wholeAboveZero = number.int('must be a whole number').positive('must be above 0');
@@ -36,6 +36,7 @@ const settingsSchema = z.object({
   maxKeys: wholeAboveZero.max(10_000_000, 'must be 10000000 or less').default(100_000),
   dryRun: z.boolean('must be true or false').default(false),
   slots: z.array(z.custom<Slot>(hasCheck, 'must have a check method'), 'must be a list').default([]),
+  cluster: z.custom<ClusterStore>(canBeJoined, 'must be a store, such as redisStore(url)').optional(),
   signals: z.partialRecord(z.enum(Object.keys(thisProcess)), reading, 'must be an object').default({}),
 });
 
@@ -48,6 +49,10 @@ export function settingsFrom(options: SentinelOptions): Settings {
     describeProblem({ field: path.join('.'), message, value: input }),
   );
   throw new RangeError(`Invalid Sentinel options: ${problems.join('; ')}`);
+}
+
+function canBeJoined(value: unknown): boolean {
+  return !Array.isArray(value) && typeof (value as Partial<ClusterStore> | null)?.join === 'function';
 }
 
 function hasCheck(slot: unknown): boolean {

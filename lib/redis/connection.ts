@@ -8,6 +8,10 @@ export type UrlOrClient = string | RedisClient;
 export interface Connection {
   /** One that was made from a URL connects at its first command, and reconnects for ever. */
   readonly client: RedisClient;
+  /** Why a client that was made here last lost, or failed to make, its connection. */
+  readonly lastError?: Error;
+  /** Has a client that was made here drop its connection and make a new one. Returns whether it did. */
+  reconnect(): boolean;
   /** Closes the client at once, if it was made here. */
   close(): void;
 }
@@ -17,28 +21,45 @@ const LONGEST_RETRY_MS = 500;
 
 /** `user` is the public function that was given `urlOrClient`, for the error. */
 export function connectionTo(urlOrClient: UrlOrClient, user: string): Connection {
-  if (isClient(urlOrClient)) return { client: urlOrClient, close: () => undefined };
-  const url = typeof urlOrClient === 'string' ? urlOrClient.trim() : '';
-  if (!/^rediss?:\/\//.test(url) || !URL.canParse(url)) {
-    // The value is not quoted, as it may hold a password.
-    const given = typeof urlOrClient === 'string' ? 'other text' : typeof urlOrClient;
-    throw new TypeError(`${user} needs a redis:// or rediss:// URL or an ioredis client, got ${given}`);
-  }
-
-  const client = new Redis(url, {
-    lazyConnect: true,
-    retryStrategy: (attempt) => Math.min(attempt * RETRY_STEP_MS, LONGEST_RETRY_MS),
-    // Commands fail when the connection does, instead of piling up to be sent later.
-    maxRetriesPerRequest: 0,
-    // A dead or frozen server must not hold the process open.
-    disconnectTimeout: 0,
-  });
-  // With no listener ioredis prints each failed attempt. Its users report the fault, once.
-  client.on('error', () => undefined);
-  return { client, close: () => client.disconnect() };
+  assertUrlOrClient(urlOrClient, user);
+  if (typeof urlOrClient === 'string') return new OwnConnection(urlOrClient.trim());
+  return { client: urlOrClient, reconnect: () => false, close: () => undefined };
 }
 
-/** Not `instanceof`, as the client may come from another copy of ioredis. */
-function isClient(value: unknown): value is RedisClient {
-  return typeof (value as Partial<RedisClient> | undefined)?.defineCommand === 'function';
+export function assertUrlOrClient(value: unknown, user: string): void {
+  // Not `instanceof`, as the client may come from another copy of ioredis.
+  if (typeof (value as Partial<RedisClient> | undefined)?.defineCommand === 'function') return;
+  if (typeof value === 'string' && /^\s*rediss?:\/\//.test(value) && URL.canParse(value)) return;
+  // The value is not quoted, as it may hold a password.
+  const given = typeof value === 'string' ? 'other text' : typeof value;
+  throw new TypeError(`${user} needs a redis:// or rediss:// URL or an ioredis client, got ${given}`);
+}
+
+class OwnConnection implements Connection {
+  readonly client: Redis;
+  lastError: Error | undefined;
+
+  constructor(url: string) {
+    this.client = new Redis(url, {
+      lazyConnect: true,
+      retryStrategy: (attempt) => Math.min(attempt * RETRY_STEP_MS, LONGEST_RETRY_MS),
+      // Commands fail when the connection does, instead of piling up to be sent later.
+      maxRetriesPerRequest: 0,
+      // A dead or frozen server must not hold the process open.
+      disconnectTimeout: 0,
+    });
+    // With no listener ioredis prints each failed attempt. Its users report the fault, once.
+    this.client.on('error', (error) => (this.lastError = error));
+    this.client.on('ready', () => (this.lastError = undefined));
+  }
+
+  reconnect(): boolean {
+    const connected = this.client.status === 'connect' || this.client.status === 'ready';
+    if (connected) this.client.disconnect(true);
+    return connected;
+  }
+
+  close(): void {
+    this.client.disconnect();
+  }
 }

@@ -1,11 +1,39 @@
 import type { Check } from '../check.js';
 import type { Engine } from '../engine.js';
-import type { Resource } from '../resource.js';
+import type { Memory } from '../memory.js';
 import type { Limit } from '../slots/limit.js';
 
-/** Decides `clusterMode` rules together with other instances. */
+/** Where `clusterMode` rules are decided, such as `redisStore(url)`. */
+export interface ClusterStore {
+  /** Each engine that is given the store becomes an instance of its own. */
+  join(engine: Engine): Cluster;
+}
+
+/** One instance's part in deciding `clusterMode` rules together with the others. */
 export interface Cluster {
+  /** A rule needs the store. Until then it makes no connection. */
+  open(): void;
   /** The check that takes the place of a local limit. */
-  share(limit: Limit, resource: Resource, engine: Engine): Check;
+  share(limit: Limit, placement: Placement): Check;
+  /** Resolves once the first attempt to connect is over, whatever came of it. */
+  ready(): Promise<void>;
+  health(): ClusterHealth;
   close(): Promise<void>;
+}
+
+export interface ClusterHealth {
+  /** `idle` until a rule needs the store. While it is `down`, this instance enforces its share. */
+  readonly state: 'idle' | 'connecting' | 'up' | 'down' | 'closed';
+  /** The last known number of instances. */
+  readonly instances: number;
+  readonly lastError: string | undefined;
+}
+
+/** Which counters a limit stands for. */
+export interface Placement {
+  readonly resource: string;
+  /** Tells the resource's rules apart. It is the same on every instance, and after a change of threshold. */
+  readonly identity: string;
+  /** Where the limit keeps its local state. */
+  readonly memory: Memory;
 }

@@ -68,11 +68,14 @@ export class KeyLimit extends Limit {
       : checkEach(key, (each) => this.checkKey(call, each));
   }
 
+  override report(call: Call, key: string, refused: boolean): void {
+    const { observers } = this.engine.reporter;
+    for (let i = 0; i < observers.length; i++) observers[i]!.keyChecked?.(call, this.rule, key, refused);
+  }
+
   private checkKey(call: Call, key: string): Answer {
     const answer = this.counters.check(call, key);
-    const { observers } = this.engine.reporter;
-    for (let i = 0; i < observers.length; i++)
-      observers[i]!.keyChecked?.(call, this.rule, key, answer === REFUSE);
+    this.report(call, key, answer === REFUSE);
     return answer;
   }
 

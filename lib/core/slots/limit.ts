@@ -20,6 +20,9 @@ export abstract class Limit implements Check {
 
   abstract check(call: Call): Answer;
 
+  /** Tells observers what became of a key, if this kind of limit does. */
+  report?(call: Call, key: string, refused: boolean): void;
+
   /** With several keys, the one that has least left. */
   quota(call: Call): Quota | undefined {
     const { counters, rule } = this;

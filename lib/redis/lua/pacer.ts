@@ -1,0 +1,82 @@
+/**
+ * `Pacer`: the last turn given out is `lead` ms after `at`.
+ *
+ * Turns given back from the middle of the queue are kept as `gaps`, each `{ its end, its length }`, and are handed
+ * out again if everything behind them is given back too.
+ */
+export const PACER = /* lua */ `
+function algorithms.pacer()
+  local SAME_TIME_MS = 0.001
+
+  local function waitFor(pace, costMs)
+    return max(0, pace.lead + costMs - (now - pace.at))
+  end
+
+  local function toNanosecond(ms)
+    return floor(ms * 1e6 + 0.5) / 1e6
+  end
+
+  local function meet(a, b)
+    return math.abs(a - b) < SAME_TIME_MS
+  end
+
+  return {
+    open = function(recipe, saved)
+      local at, lead, gaps = -math.huge, 0, nil
+      if saved then at, lead, gaps = cmsgpack.unpack(saved) end
+      return { recipe = recipe, changed = false, at = at, lead = lead, gaps = gaps or {} }
+    end,
+
+    check = function(pace, cost, rate)
+      if rate == 0 then return nil end
+      if cost == 0 then return 0 end
+      local recipe = pace.recipe
+      local wait = toNanosecond(waitFor(pace, recipe.windowMs * cost / rate))
+      if wait > recipe.maxWaitMs then return nil, wait - recipe.maxWaitMs end
+      return wait
+    end,
+
+    commit = function(pace, cost, rate)
+      if cost == 0 then return end
+      local costMs = pace.recipe.windowMs * cost / rate
+      pace.lead, pace.at, pace.changed = waitFor(pace, costMs), now, true
+      if pace.lead == 0 then pace.gaps = {} end
+      return string.format('%.17g %.17g', now + pace.lead, costMs)
+    end,
+
+    refund = function(pace, cost, _, turn)
+      if cost == 0 then return end
+      local ends, length = string.match(turn, '(%S+) (%S+)')
+      ends, length = tonumber(ends), tonumber(length)
+      local gaps, forgottenBy = {}, now - pace.recipe.windowMs - pace.recipe.maxWaitMs
+      for _, gap in ipairs(pace.gaps) do
+        if meet(gap[1], ends - length) then
+          length = length + gap[2]
+        elseif meet(gap[1] - gap[2], ends) then
+          ends, length = gap[1], length + gap[2]
+        elseif gap[1] > forgottenBy then
+          gaps[#gaps + 1] = gap
+        end
+      end
+      if meet(ends, pace.at + pace.lead) then
+        pace.lead = pace.lead - length
+      else
+        gaps[#gaps + 1] = { ends, length }
+      end
+      pace.gaps, pace.changed = gaps, true
+    end,
+
+    quota = function(pace, rate)
+      if rate == 0 then return 0, 0 end
+      local recipe = pace.recipe
+      local costMs, fullSpeedMs = recipe.windowMs / rate, recipe.windowMs / recipe.limit
+      local remaining = floor(toNanosecond((recipe.maxWaitMs - waitFor(pace, costMs)) / costMs)) + 1
+      return remaining, min(waitFor(pace, fullSpeedMs), fullSpeedMs)
+    end,
+
+    save = function(pace)
+      if pace.at > -math.huge then return cmsgpack.pack(pace.at, pace.lead, pace.gaps) end
+    end,
+  }
+end
+`;

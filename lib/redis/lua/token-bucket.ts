@@ -1,0 +1,49 @@
+/** `TokenBucket`: it counts the tokens that are missing, so a bucket with no key is full. */
+export const TOKEN_BUCKET = /* lua */ `
+function algorithms.bucket()
+  local function refillMs(recipe, tokens)
+    return max(0, ceil((tokens - EPSILON / 2) * recipe.windowMs * 1000 / recipe.limit) / 1000)
+  end
+
+  local function spend(bucket, tokens)
+    bucket.spent, bucket.changed = max(0, bucket.spent + tokens), true
+  end
+
+  return {
+    additive = true,
+
+    open = function(recipe, saved)
+      local spent = 0
+      if saved then
+        local before, at = cmsgpack.unpack(saved)
+        spent = max(0, min(before, recipe.capacity) - max(now - at, 0) * recipe.limit / recipe.windowMs)
+      end
+      return { recipe = recipe, changed = false, spent = spent }
+    end,
+
+    check = function(bucket, cost)
+      local recipe = bucket.recipe
+      if cost > recipe.capacity or recipe.capacity == 0 then return nil end
+      local lacking = bucket.spent + cost - recipe.capacity
+      if lacking <= EPSILON then return 0 end
+      return nil, refillMs(recipe, lacking)
+    end,
+
+    commit = spend,
+
+    refund = function(bucket, cost) spend(bucket, -cost) end,
+
+    quota = function(bucket)
+      local recipe = bucket.recipe
+      if recipe.limit == 0 then return 0, 0 end
+      local held = recipe.capacity - bucket.spent
+      local remaining = max(0, floor(held + EPSILON))
+      return remaining, refillMs(recipe, min(remaining + 1 - held, bucket.spent))
+    end,
+
+    save = function(bucket)
+      if bucket.spent > 0 then return cmsgpack.pack(bucket.spent, now) end
+    end,
+  }
+end
+`;

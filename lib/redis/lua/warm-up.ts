@@ -1,0 +1,76 @@
+/**
+ * `WarmUp`, around a window or a pacer. Redis does not see a queued call start, so `passes` counts it in advance,
+ * under the tick in which it will.
+ */
+export const WARM_UP = /* lua */ `
+local function warmingUp(inner)
+  local function tickOf(warmth, at)
+    return floor(at / warmth.recipe.windowMs)
+  end
+
+  local function sync(warmth, cost)
+    local recipe, tick = warmth.recipe, tickOf(warmth, now)
+    if tick <= warmth.synced then return end
+    local passed = warmth.passes[tick - 1] or 0
+    local quiet = passed == 0 or passed + (recipe.allowsForBatches and max(cost - 1, 0) or 0) < recipe.coldPasses
+    if quiet or warmth.tokens < recipe.warn then
+      warmth.tokens = min(recipe.max, floor(warmth.tokens + (tick - warmth.synced) * recipe.limit))
+    end
+    warmth.tokens, warmth.synced = max(0, warmth.tokens - passed), tick
+    for earlier in pairs(warmth.passes) do
+      if earlier < tick then warmth.passes[earlier] = nil end
+    end
+    warmth.changed = warmth.changed or warmth.stored
+  end
+
+  local function rateOf(warmth, cost)
+    sync(warmth, cost)
+    local recipe = warmth.recipe
+    if warmth.tokens <= recipe.warn then return recipe.limit end
+    local ramp = recipe.max - recipe.warn
+    return max(recipe.limit * ramp / ((recipe.coldFactor - 1) * (warmth.tokens - recipe.warn) + ramp), 1)
+  end
+
+  local function count(warmth, cost, startsAt)
+    local tick = tickOf(warmth, startsAt)
+    warmth.passes[tick], warmth.changed = max(0, (warmth.passes[tick] or 0) + cost), true
+  end
+
+  return {
+    open = function(recipe, saved, key, pagesKey)
+      local tokens, scale, tickMs, synced, passes, innerSaved = 0, 0, 0, 0, nil, nil
+      if saved then tokens, scale, tickMs, synced, passes, innerSaved = cmsgpack.unpack(saved) end
+      -- After a change of threshold it stays as far along the ramp as before.
+      if scale ~= recipe.max then tokens = scale == 0 and recipe.max or floor(tokens * recipe.max / scale) end
+      if tickMs ~= recipe.windowMs then synced, passes = floor(now / recipe.windowMs), {} end
+      local warmth = inner.open(recipe, innerSaved, key, pagesKey)
+      warmth.tokens, warmth.synced, warmth.passes, warmth.stored = tokens, synced, passes, saved and true
+      return warmth
+    end,
+
+    check = function(warmth, cost, _, prioritized)
+      return inner.check(warmth, cost, rateOf(warmth, cost), prioritized)
+    end,
+
+    commit = function(warmth, cost, _, countedAt, startsAt)
+      count(warmth, cost, startsAt)
+      return inner.commit(warmth, cost, rateOf(warmth, cost), countedAt)
+    end,
+
+    refund = function(warmth, cost, grantedAt, receipt, missedStart)
+      if missedStart > 0 then count(warmth, -cost, missedStart) end
+      inner.refund(warmth, cost, grantedAt, receipt)
+    end,
+
+    quota = function(warmth)
+      return inner.quota(warmth, rateOf(warmth, 1))
+    end,
+
+    save = function(warmth)
+      local recipe = warmth.recipe
+      return cmsgpack.pack(
+        warmth.tokens, recipe.max, recipe.windowMs, warmth.synced, warmth.passes, inner.save(warmth) or false)
+    end,
+  }
+end
+`;

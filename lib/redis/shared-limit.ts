@@ -1,0 +1,184 @@
+import { PASS, REFUSE, type Answer, type Call } from '../core/call.js';
+import type { Quota } from '../core/check.js';
+import type { Placement } from '../core/cluster/cluster.js';
+import type { Entry } from '../core/entry.js';
+import type { BlockKind } from '../core/refusal.js';
+import { warmsUp } from '../core/rules/consistency.js';
+import type { ShapingRule } from '../core/rules/schemas.js';
+import { chooseShaper } from '../core/shapers/choose-shaper.js';
+import { BORROW_HORIZON_MS } from '../core/shapers/fail-fast.js';
+import type { Shaper } from '../core/shapers/shaper.js';
+import { KeyedCounters, SingleCounter, type Counters } from '../core/slots/counters.js';
+import { MAX_KEYS_IN_CALL } from '../core/slots/hot-parameter.js';
+import { checkEach, Limit } from '../core/slots/limit.js';
+import { KeyNames } from './key-names.js';
+import type { Outbox } from './outbox.js';
+import type { Parts } from './parts.js';
+import { Recipe } from './recipe.js';
+import { SpentKeys } from './spent-keys.js';
+import { Claim, Ticket } from './ticket.js';
+
+/**
+ * A limit that Redis decides. Its `counters` hold this instance's share, and follow the calls even while Redis
+ * is up, so that an outage starts from what has been spent and not from a new allowance.
+ */
+export class SharedLimit extends Limit {
+  readonly kind: BlockKind;
+  readonly rule: ShapingRule;
+  readonly listed: Limit['listed'];
+  readonly names: KeyNames;
+  readonly spent: SpentKeys;
+  /** A dry run: Redis is told of the call, which does not wait for the answer. */
+  readonly rehearses: boolean;
+  readonly leases: boolean;
+  readonly refundsSuccess: boolean;
+  counters: Counters;
+  private readonly perInstance: boolean;
+  private readonly recipes = new Map<Shaper, Recipe>();
+  /** The number of instances that `counters` and `recipes` were made for. */
+  private instances = 1;
+
+  constructor(
+    private readonly parts: Parts,
+    private readonly outbox: Outbox,
+    private readonly local: Limit,
+    private readonly placement: Placement,
+  ) {
+    super();
+    const { rule } = local;
+    this.kind = local.kind;
+    this.rule = rule;
+    this.listed = local.listed;
+    this.counters = local.counters;
+    this.rehearses = rule.dryRun || parts.engine.settings.dryRun;
+    this.leases = rule.grade === 'concurrency';
+    this.refundsSuccess = 'countOnly' in rule && rule.countOnly === 'failures';
+    this.perInstance = rule.clusterConfig?.thresholdType === 'per-instance';
+    this.names = new KeyNames(parts.prefix, placement.resource, `${placement.identity} ${this.rehearses}`);
+    this.spent = new SpentKeys(parts.clock, this.leases || this.refundsSuccess);
+  }
+
+  keyOf(call: Call): string | readonly string[] | undefined {
+    return this.local.keyOf(call);
+  }
+
+  check(call: Entry): Answer {
+    const key = this.local.keyOf(call);
+    if (key === undefined) return PASS;
+    if (this.instances !== this.parts.instances) this.resize();
+    if (typeof key === 'string') return this.checkKey(call, key);
+    return key.length > MAX_KEYS_IN_CALL
+      ? call.refuse()
+      : checkEach(key, (each) => this.checkKey(call, each));
+  }
+
+  override quota(call: Call): Quota | undefined {
+    const claims = Ticket.of(call as Entry)?.claims ?? [];
+    const quotas = [this.keyOf(call) ?? []].flat().flatMap((key): Quota | [] => {
+      const { limit, windowMs } = this.recipeFor(key).shaper;
+      const { rule } = this;
+      const claim = claims.find((each) => each.limit === this && each.key === key);
+      if (claim?.remaining !== undefined)
+        return { rule, limit, windowMs, remaining: claim.remaining, resetMs: claim.resetMs };
+      const spent = this.spent.find(key, call);
+      if (spent === undefined) return [];
+      return { rule, limit, windowMs, remaining: spent.remaining, resetMs: this.timeUntil(spent.resetAt) };
+    });
+    const least = quotas.sort((a, b) => a.remaining - b.remaining)[0];
+    return least ?? (this.parts.link.deciding ? undefined : super.quota(call));
+  }
+
+  /** The numbers that hold for the whole cluster. */
+  recipeFor(key: string): Recipe {
+    if (this.instances !== this.parts.instances) this.resize();
+    const shaper = this.local.counters.shaperFor(key);
+    let recipe = this.recipes.get(shaper);
+    if (recipe === undefined) {
+      recipe = new Recipe(this.perInstance ? this.scaled(shaper, this.instances, 1) : shaper);
+      this.recipes.set(shaper, recipe);
+    }
+    return recipe;
+  }
+
+  /** Tells observers what became of a key. */
+  override report(call: Call, key: string, refused: boolean): void {
+    this.local.report?.(call, key, refused);
+  }
+
+  notePass(call: Call, key: string): void {
+    this.spent.forget(key);
+    this.report(call, key, false);
+  }
+
+  /** Redis refused this claim at `micros`, by its clock. */
+  noteRefusal(
+    call: Call,
+    { key, remaining = 0, resetMs }: Claim,
+    retryMs: number | undefined,
+    micros: number,
+  ): void {
+    const at = this.parts.scripts.localTime(micros);
+    let holdsMs = (retryMs ?? Infinity) - (call.options.prioritized ? BORROW_HORIZON_MS : 0);
+    if (warmsUp(this.rule)) {
+      // The rate may rise with the next tick.
+      const tickMs = this.recipeFor(key).shaper.windowMs!;
+      holdsMs = Math.min(holdsMs, tickMs - ((micros / 1000) % tickMs));
+    }
+    const retryAt = retryMs === undefined ? undefined : at + retryMs;
+    this.spent.remember(key, call, at + holdsMs, { retryAt, resetAt: at + resetMs, remaining });
+  }
+
+  private checkKey(call: Entry, key: string): Answer {
+    // What Redis has refused stays refused in an outage too.
+    const spent = this.spent.find(key, call);
+    if (spent !== undefined) {
+      this.report(call, key, true);
+      return call.refuse(spent.retryAt === undefined ? undefined : this.timeUntil(spent.retryAt));
+    }
+
+    const { borrowedAt } = call;
+    const byShare = this.counters.check(call, key);
+    const { deciding } = this.parts.link;
+    if (deciding || (this.leases && byShare !== REFUSE)) {
+      const ticket =
+        (this.rehearses ? undefined : Ticket.of(call)) ??
+        Ticket.issue(call, this.outbox, this.rehearses, deciding);
+      ticket.add(new Claim(this, key, byShare, byShare === REFUSE ? call.retryAfterMs : undefined));
+    }
+    if (deciding) {
+      call.borrowedAt = borrowedAt;
+      return PASS;
+    }
+    this.report(call, key, byShare === REFUSE);
+    return byShare;
+  }
+
+  private resize(): void {
+    const { engine, instances } = this.parts;
+    this.instances = instances;
+    if (this.perInstance) {
+      this.recipes.clear();
+      this.spent.clear();
+    } else if (this.kind === 'flow') {
+      // Per-key limits keep their full count: five tries, shared out among fifty instances, would be none.
+      const { counters } = this.local;
+      const share = this.scaled(counters.shaperFor(''), 1, instances);
+      const Kind = counters instanceof KeyedCounters ? KeyedCounters : SingleCounter;
+      this.counters = new Kind(engine, share, this.placement.memory);
+    }
+  }
+
+  private scaled({ limit, windowMs }: Shaper, times: number, among: number): Shaper {
+    const { rule } = this;
+    const whole = windowMs === undefined ? limit : limit * ((rule.durationInSec * 1000) / windowMs);
+    const count = (whole * times) / among;
+    // An instance that may run no call at once would be out of service.
+    const least = this.leases ? Math.min(whole, 1) : 0;
+    const burstCount = (rule.burstCount * times) / among;
+    return chooseShaper(this.parts.engine, { ...rule, burstCount }, Math.max(count, least));
+  }
+
+  private timeUntil(at: number): number {
+    return Math.max(0, at - this.parts.clock.now());
+  }
+}
