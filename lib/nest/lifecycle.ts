@@ -1,3 +1,4 @@
+import type { Server } from 'node:net';
 import { Inject, Injectable, type OnModuleDestroy, type OnModuleInit } from '@nestjs/common';
 import { ApplicationConfig, HttpAdapterHost, ModuleRef, ModulesContainer } from '@nestjs/core';
 import { filter, Subscription } from 'rxjs';
@@ -8,6 +9,7 @@ import { SentinelGuard } from './enhancers/sentinel.guard.js';
 import { SentinelInterceptor } from './enhancers/sentinel.interceptor.js';
 import { logNotice } from './log-notice.js';
 import { NestSentinel } from './nest-sentinel.js';
+import { watchAcceptQueue } from './overload/accept-queue.js';
 import { findHosts, stampInstances, type Host } from './planning/hosts.js';
 import { instrument } from './planning/instrument.js';
 import { functionOf, type Role } from './planning/methods.js';
@@ -68,6 +70,9 @@ export class Lifecycle implements OnModuleInit, OnModuleDestroy {
     const sources = followSources(sentinel, sentinel.options.sources ?? [], sentinel.vet);
     running.add(() => sources.stop());
     await sources.ready;
+    await sentinel.cluster?.ready();
+    const server = this.adapterHost.httpAdapter?.getHttpServer() as Server | undefined;
+    if (server) running.add(watchAcceptQueue(sentinel, server));
 
     const audit = new RuleAudit(sentinel);
     audit.warn();
