@@ -3,6 +3,7 @@ import * as fs from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import '../scripts/build-page.js';
 
 export const benchFolder = dirname(fileURLToPath(import.meta.url));
 const root = dirname(benchFolder);

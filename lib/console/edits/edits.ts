@@ -1,0 +1,139 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { z } from 'zod';
+import { LAYERS } from '../../core/rules/layers.js';
+import { listRules } from '../../core/rules/listed-rule.js';
+import { parseRulesOrThrow } from '../../core/rules/parse-rules.js';
+import { RULE_KINDS } from '../../core/rules/schemas.js';
+import type { Change, Forced, KindAndRule, PlainRules } from '../api-types.js';
+import { plainRule, withKinds } from './plain-rules.js';
+
+/** The stored format, which docs/console.md describes. Any change that an older release would misread needs a new one. */
+export const FORMAT_VERSION = '1';
+const CHANGES_KEPT = 50;
+const RULES_LISTED = 20;
+
+/** What people have set in the console. */
+export interface Content {
+  readonly rules: PlainRules;
+  readonly breakers: readonly { readonly resource: string; readonly state: Forced }[];
+}
+
+export interface Edits extends Content {
+  /** Names each history that these edits descend from. A history begins with the first edit made on an empty store. */
+  readonly lineage: readonly string[];
+  /** Newest first. The first has the revision and the time of the whole. */
+  readonly changes: readonly Change[];
+}
+
+export type Difference = Pick<Change, 'before' | 'after' | 'breakers'>;
+
+export const NO_EDITS: Edits = { rules: {}, breakers: [], lineage: [], changes: [] };
+
+const rule = z.record(z.string(), z.unknown());
+const kindAndRules = z.array(z.object({ kind: z.enum(RULE_KINDS), rule }));
+const anyState = z.enum(['open', 'closed', 'auto']);
+
+const editsSchema: z.ZodType<Edits> = z.object({
+  rules: z.partialRecord(z.enum(RULE_KINDS), z.array(rule)),
+  breakers: z.array(z.object({ resource: z.string().min(1), state: z.enum(['open', 'closed']) })),
+  lineage: z.array(z.string()).min(1),
+  changes: z
+    .array(
+      z.object({
+        revision: z.string().min(1),
+        atMs: z.number(),
+        by: z.string(),
+        before: kindAndRules,
+        after: kindAndRules,
+        unlisted: z.number(),
+        breakers: z.array(z.object({ resource: z.string(), before: anyState, after: anyState })),
+      }),
+    )
+    .min(1),
+});
+
+export function readEdits(text: string): Edits {
+  const { data, error } = editsSchema.safeParse(JSON.parse(text));
+  if (error) throw new Error(z.prettifyError(error));
+  parseRulesOrThrow(data.rules, 'the stored edits');
+  return data;
+}
+
+export function revisionOf({ changes }: Edits): string {
+  return changes[0]?.revision ?? '';
+}
+
+export function etagOf(value: unknown): string {
+  return `"${createHash('sha256').update(JSON.stringify(value)).digest('base64url').slice(0, 22)}"`;
+}
+
+/** The edits after one more change. Its time is after the last one's even if this instance's clock is behind. */
+export function revised(edits: Edits, { rules, breakers }: Content, by: string, nowMs: number): Edits {
+  const { before, after, breakers: forced } = difference(edits, { rules, breakers });
+  const change: Change = {
+    revision: randomUUID(),
+    atMs: Math.max(Math.floor(nowMs), timeOf(edits) + 1),
+    by,
+    before: before.slice(0, RULES_LISTED),
+    after: after.slice(0, RULES_LISTED),
+    unlisted: Math.max(before.length - RULES_LISTED, 0) + Math.max(after.length - RULES_LISTED, 0),
+    breakers: forced,
+  };
+  const lineage = edits.lineage.length > 0 ? edits.lineage : [change.revision];
+  return { rules, breakers, lineage, changes: [change, ...edits.changes].slice(0, CHANGES_KEPT) };
+}
+
+/**
+ * Which edits stand when an instance and Redis differ. Of one history the later stands, so a Redis that was emptied or
+ * rolled back is put right. Two histories (someone edited through a new instance while Redis was empty) are joined.
+ */
+export function reconciled(held: Edits, stored: Edits, nowMs: number): Edits {
+  const [earlier, later] = timeOf(held) > timeOf(stored) ? [stored, held] : [held, stored];
+  if (earlier === NO_EDITS || earlier.lineage.some((id) => later.lineage.includes(id))) return later;
+
+  const [old, fresh] = [earlier, later].map(({ rules }) => parseRulesOrThrow(rules, 'the console'));
+  const rules: PlainRules = {};
+  for (const kind of RULE_KINDS) {
+    const [olds, freshes] = [old, fresh].map((each) => listRules(LAYERS.console, kind, each?.[kind] ?? []));
+    const taken = new Set(freshes!.map(({ target, aspect }) => `${target}\n${aspect}`));
+    const kept = [...olds!.filter(({ target, aspect }) => !taken.has(`${target}\n${aspect}`)), ...freshes!];
+    if (kept.length > 0) rules[kind] = kept.map((listed) => plainRule(kind, listed.rule));
+  }
+  const forced = new Map([...earlier.breakers, ...later.breakers].map((each) => [each.resource, each]));
+  const both = {
+    ...later,
+    lineage: [...earlier.lineage, ...later.lineage],
+    changes: [...later.changes, ...earlier.changes],
+  };
+  return revised(
+    both,
+    { rules, breakers: [...forced.values()] },
+    'recovery after Redis lost its data',
+    nowMs,
+  );
+}
+
+export function difference(from: Content, to: Content): Difference {
+  const [was, is] = [statesOf(from), statesOf(to)];
+  const breakers = [...new Set([...was.keys(), ...is.keys()])]
+    .filter((resource) => was.get(resource) !== is.get(resource))
+    .map((resource): Change['breakers'][number] => ({
+      resource,
+      before: was.get(resource) ?? 'auto',
+      after: is.get(resource) ?? 'auto',
+    }));
+  return { before: onlyIn(from.rules, to.rules), after: onlyIn(to.rules, from.rules), breakers };
+}
+
+function onlyIn(these: PlainRules, others: PlainRules): KindAndRule[] {
+  const texts = new Set(withKinds(others).map((each) => JSON.stringify(each)));
+  return withKinds(these).filter((each) => !texts.has(JSON.stringify(each)));
+}
+
+function statesOf({ breakers }: Content): Map<string, Forced> {
+  return new Map(breakers.map(({ resource, state }) => [resource, state]));
+}
+
+function timeOf({ changes }: Edits): number {
+  return changes[0]?.atMs ?? -1;
+}

@@ -1,0 +1,60 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { z } from 'zod';
+import { parseRules } from '../../core/rules/parse-rules.js';
+import { InvalidRulesError, type RuleProblem } from '../../core/rules/problems.js';
+import { RULE_KINDS, ruleSchemas, type Rule, type RuleKind, type Rules } from '../../core/rules/schemas.js';
+import { ApiError } from '../api-error.js';
+import type { FieldHelp, KindAndRule, PlainRule, PlainRules, Problem } from '../api-types.js';
+
+const MOST_PROBLEMS = 100;
+
+/** Each field's description and default, from the schemas. */
+export const FIELDS = Object.fromEntries(RULE_KINDS.map((kind) => [kind, fieldsOf(kind)])) as FieldHelp;
+
+/** A rule as people write it: without its defaults. A key function becomes its source text. */
+export function plainRule(kind: RuleKind, rule: Rule): PlainRule {
+  const plain: PlainRule = {};
+  for (const [field, value] of Object.entries<unknown>(rule)) {
+    if (value === undefined || isDeepStrictEqual(value, FIELDS[kind][field]?.default)) continue;
+    plain[field] = typeof value === 'function' ? value.toString() : value;
+  }
+  return plain;
+}
+
+/** Checks a rule set as a whole: one bad rule refuses it all. */
+export function plainRulesOrThrow(input: unknown): PlainRules {
+  const { rules, problems } = parseRules(input);
+  if (problems.length > 0) {
+    const { message } = new InvalidRulesError('the console', problems);
+    throw new ApiError(400, message, { problems: plainProblems(problems) });
+  }
+  const named = RULE_KINDS.filter((kind) => rules[kind] !== undefined);
+  return Object.fromEntries(named.map((kind) => [kind, rules[kind]!.map((rule) => plainRule(kind, rule))]));
+}
+
+export function plainProblems(problems: readonly RuleProblem[]): Problem[] {
+  return problems
+    .slice(0, MOST_PROBLEMS)
+    .map(({ kind, index, resource, field, message }) => ({ kind, index, resource, field, message }));
+}
+
+/** A key function is shown as an object, so that a copy of the rule is refused instead of reading it as a path. */
+export function effectiveRules(rules: Rules): PlainRules {
+  const paramFlow = rules.paramFlow.map((rule) =>
+    typeof rule.key === 'function' ? { ...rule, key: { function: rule.key.toString() } } : rule,
+  );
+  return { ...rules, paramFlow };
+}
+
+export function withKinds(rules: PlainRules): KindAndRule[] {
+  return RULE_KINDS.flatMap((kind) => (rules[kind] ?? []).map((rule) => ({ kind, rule })));
+}
+
+function fieldsOf(kind: RuleKind): FieldHelp[RuleKind] {
+  return Object.fromEntries(
+    Object.entries<z.ZodType>(ruleSchemas[kind].shape).map(([field, schema]) => [
+      field,
+      { description: schema.description, default: schema.safeParse(undefined).data },
+    ]),
+  );
+}

@@ -1,0 +1,48 @@
+import type { KindAndRule, LayeredRule, Layers, PlainRules, RuleCheck } from '../../api-types.js';
+import { api } from '../api.js';
+
+export const OWN_LAYER = 'console';
+
+export function check({ kind, rule }: KindAndRule): Promise<RuleCheck> {
+  return api<RuleCheck>('rules/check', 'POST', { kind, rule });
+}
+
+/**
+ * Takes `removed` out of the console's layer and puts `added` in, in place of any rule there that limits the same
+ * thing. Fails with 412 unless the layer is still the one with `etag`, which the user was looking at.
+ */
+export async function saveEdit(
+  etag: string,
+  removed: KindAndRule | undefined,
+  added?: KindAndRule,
+): Promise<void> {
+  const [{ rules }, checked] = await Promise.all([api<Layers>('rules/layers'), added && check(added)]);
+  const twins = checked?.overrides.filter(({ layer }) => layer === OWN_LAYER) ?? [];
+  const gone = [...twins.map(({ rule }) => ({ kind: added!.kind, rule })), ...(removed ? [removed] : [])];
+  const kept = rules.filter((each) => each.layer === OWN_LAYER && !gone.some((other) => isSame(each, other)));
+  await api('rules', 'PUT', asRuleSet(added ? [...kept, added] : kept), etag);
+}
+
+export function isSame(a: KindAndRule, b: KindAndRule): boolean {
+  return a.kind === b.kind && JSON.stringify(a.rule) === JSON.stringify(b.rule);
+}
+
+/** Saves rules as a file that `fileSource` reads. A rule whose key is a function can only stay in code. */
+export function download(name: string, rules: readonly LayeredRule[]): void {
+  const portable = rules.filter(({ state, keyIsFunction }) => state !== 'replaced' && !keyIsFunction);
+  const file = new Blob([`${JSON.stringify(asRuleSet(portable), undefined, 2)}\n`], {
+    type: 'application/json',
+  });
+  const link = Object.assign(document.createElement('a'), {
+    href: URL.createObjectURL(file),
+    download: name,
+  });
+  link.click();
+  URL.revokeObjectURL(link.href);
+}
+
+function asRuleSet(rules: readonly KindAndRule[]): PlainRules {
+  const set: PlainRules = {};
+  for (const { kind, rule } of rules) (set[kind] ??= []).push(rule);
+  return set;
+}

@@ -1,0 +1,187 @@
+import type { VNode } from 'preact';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import type {
+  Change,
+  LayeredRule,
+  Layers,
+  PlainRule,
+  Problem,
+  ResourceFigures,
+  RuleKind,
+  Status,
+} from '../../api-types.js';
+import { api, ApiFailure } from '../api.js';
+import { useAction, useLoad } from '../hooks.js';
+import { Alert, Badge } from '../parts.js';
+import { ChangeDetails } from '../views/changes.js';
+import { describeRule, KIND_NAMES } from './describe-rule.js';
+import { EditScope } from './edit-scope.js';
+import { Field, RESOURCE_NAMES } from './field.js';
+import { draftFrom, fieldsFor, ruleFrom } from './form-fields.js';
+import { check, isSame, OWN_LAYER, saveEdit } from './own-layer.js';
+import { HELP, KINDS } from './schema.js';
+
+export interface Editing {
+  /** Of the console's layer when the form was opened. */
+  readonly etag: string;
+  readonly original?: LayeredRule;
+  readonly resource?: string;
+}
+
+const MOST_SUGGESTIONS = 50;
+
+export function RuleForm({
+  editing,
+  status,
+  onClose,
+}: {
+  editing: Editing;
+  status: Status;
+  onClose: () => void;
+}): VNode {
+  const { original, resource } = editing;
+  const dialog = useRef<HTMLDialogElement>(null);
+  const [kind, setKind] = useState<RuleKind>(original?.kind ?? 'flow');
+  const [draft, setDraft] = useState<PlainRule>(original ? draftFrom(original.rule) : { resource });
+  const [wasSubmitted, setSubmitted] = useState(false);
+  const [conflict, setConflict] = useState<{ etag: string; change: Change | undefined }>();
+  const { run, error, isBusy } = useAction();
+  const rule = ruleFrom(kind, draft);
+  const { data: checked } = useLoad(() => check({ kind, rule }), JSON.stringify([kind, rule]));
+  const { data: resources = [] } = useLoad(() => api<ResourceFigures[]>('resources'), 'resources');
+  const focus = (selector: string): void => dialog.current?.querySelector<HTMLElement>(selector)?.focus();
+  useEffect(() => {
+    dialog.current!.showModal();
+    focus(original || resource ? '#field-count, .fields input' : '.fields input');
+  }, []);
+
+  const fields = fieldsFor(kind, draft);
+  const problemOf = (name: string, label: string): string | undefined => {
+    const isAbout = (problem: Problem | null): boolean => problem?.field?.split('.')[0] === name;
+    const problem = [...(checked?.problems ?? []), checked?.warning ?? null].find(isAbout);
+    if (!problem || (!wasSubmitted && draft[name] === undefined)) return undefined;
+    const [, position, part] = problem.field!.split('.');
+    return `${part ? `The ${part} of value ${Number(position) + 1}` : label} ${problem.message}`;
+  };
+
+  const ownOriginal = original?.layer === OWN_LAYER ? original : undefined;
+  const replaced = checked?.overrides.filter(
+    ({ layer, rule }) => !(layer === OWN_LAYER && ownOriginal && isSame(ownOriginal, { kind, rule })),
+  );
+  const leavesOriginal =
+    original &&
+    !ownOriginal &&
+    checked?.problems.length === 0 &&
+    !replaced?.some(({ rule }) => isSame(original, { kind, rule }));
+
+  const save = async (): Promise<void> => {
+    setSubmitted(true);
+    const { problems } = await check({ kind, rule });
+    const misplaced = problems.find(({ field }) => !fields.some(({ name }) => name === field?.split('.')[0]));
+    if (misplaced) throw new Error(`${misplaced.field ?? 'The rule'} ${misplaced.message}`);
+    if (problems.length > 0) return focus(`#field-${problems[0]!.field!.split('.')[0]}`);
+    if (
+      kind === 'system' &&
+      !fields.some(({ name, control }) => control === 'number' && rule[name] !== undefined)
+    ) {
+      throw new Error('Set at least one limit.');
+    }
+    try {
+      await saveEdit(conflict?.etag ?? editing.etag, ownOriginal, { kind, rule });
+      dialog.current!.close();
+    } catch (failure) {
+      if (!(failure instanceof ApiFailure && failure.status === 412)) throw failure;
+      const { etag } = await api<Layers>('rules/layers');
+      setConflict({
+        etag,
+        change: (await api<Change[]>('changes')).find(({ breakers }) => breakers.length === 0),
+      });
+      throw new Error(`${failure.message} Save again if your edit still stands.`, { cause: failure });
+    }
+  };
+
+  const typed = typeof draft.resource === 'string' ? draft.resource.toLowerCase() : '';
+  const suggestions = resources.filter(
+    ({ name }) => draft.refResource !== undefined || name.toLowerCase().includes(typed),
+  );
+  return (
+    <dialog ref={dialog} onClose={onClose} aria-labelledby="form-title">
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          run(save);
+        }}
+      >
+        <header>
+          <h2 id="form-title">
+            {!original ? 'Add a rule' : ownOriginal ? 'Edit a rule' : 'Override a rule'}
+          </h2>
+          {original ? (
+            <Badge>{KIND_NAMES[kind]}</Badge>
+          ) : (
+            <span class="segments" role="group" aria-label="Kind of rule">
+              {KINDS.map((each) => (
+                <button
+                  key={each}
+                  type="button"
+                  aria-pressed={each === kind}
+                  onClick={() => {
+                    setKind(each);
+                    setDraft({ resource: draft.resource });
+                    setSubmitted(false);
+                  }}
+                >
+                  {KIND_NAMES[each]}
+                </button>
+              ))}
+            </span>
+          )}
+        </header>
+        <div class="fields">
+          {fields.map((field) => (
+            <Field
+              key={field.name}
+              field={field}
+              help={HELP[kind][field.name]}
+              value={draft[field.name]}
+              problem={problemOf(field.name, field.label)}
+              onChange={(value) => setDraft((last) => ({ ...last, [field.name]: value }))}
+            />
+          ))}
+          <datalist id={RESOURCE_NAMES}>
+            {suggestions.slice(0, MOST_SUGGESTIONS).map(({ name }) => (
+              <option key={name} value={name} />
+            ))}
+          </datalist>
+        </div>
+        <footer>
+          {replaced?.map(({ layer, rule }) => (
+            <p class="note">
+              Replaces <Badge>{layer}</Badge> {describeRule(kind, rule)}
+            </p>
+          ))}
+          {leavesOriginal && (
+            <p class="note warns">
+              This does not replace the rule that you started from, which stays in force beside it.
+            </p>
+          )}
+          <EditScope status={status} />
+          <Alert>{error}</Alert>
+          {conflict?.change && (
+            <p class="note">
+              <ChangeDetails change={conflict.change} />
+            </p>
+          )}
+          <div class="tools">
+            <button type="button" onClick={() => dialog.current!.close()}>
+              Cancel
+            </button>
+            <button class="primary" aria-busy={isBusy}>
+              Save
+            </button>
+          </div>
+        </footer>
+      </form>
+    </dialog>
+  );
+}
