@@ -21,10 +21,11 @@ import { startServer } from './running-server.js';
 
 const FLEXIBLE = 'rate-limiter-flexible in a guard';
 const THROTTLER = 'throttler, window all but empty';
+const FLOOR = 'floor: an empty guard and interceptor';
 const STEADY = 'throttler, steady load';
 const OURS = ['default mode', 'default mode, per IP', 'decorated mode', 'decorated mode, per IP'] as const;
-const PASSING = ['bare', 'bare again, as a control', ...OURS, FLEXIBLE, THROTTLER] as const;
-const REFUSING = ['default mode, per IP', 'decorated mode, per IP', FLEXIBLE, THROTTLER] as const;
+const PASSING = ['bare', 'bare again, as a control', FLOOR, ...OURS, FLEXIBLE, THROTTLER] as const;
+const REFUSING = ['default mode, per IP', 'decorated mode, per IP', FLEXIBLE, THROTTLER, FLOOR] as const;
 
 type Figures = Partial<Record<LimiterName, Samples>>;
 

@@ -6,8 +6,9 @@ import {
   type CanActivate,
   type ExecutionContext,
   type ModuleMetadata,
+  type NestInterceptor,
 } from '@nestjs/common';
-import { APP_GUARD } from '@nestjs/core';
+import { APP_GUARD, APP_INTERCEPTOR } from '@nestjs/core';
 import { Throttle, ThrottlerGuard, ThrottlerModule } from '@nestjs/throttler';
 import { SentinelModule, SentinelResource } from 'nestjs-sentinel';
 import { RateLimiterMemory } from 'rate-limiter-flexible';
@@ -60,9 +61,26 @@ class FlexibleGuard implements CanActivate {
   }
 }
 
+/** What Nest itself charges for default mode: an interceptor that does nothing, and a guard that throws a ready error. */
+function floor(): Limiter {
+  const refusal = new HttpException({ statusCode: 429, message: 'Too Many Requests' }, 429);
+  const interceptor: NestInterceptor = { intercept: (_, next) => next.handle() };
+  const guardFor = ({ count }: Limit): CanActivate => ({
+    canActivate() {
+      if (count-- > 0) return true;
+      throw refusal;
+    },
+  });
+  return {
+    providers: [{ provide: APP_INTERCEPTOR, useValue: interceptor }],
+    limitTo: (limit) => UseGuards(guardFor(limit)),
+  };
+}
+
 export const limiters = {
   bare,
   'bare again, as a control': bare,
+  'floor: an empty guard and interceptor': floor,
   'default mode': sentinel('all', 'route'),
   'default mode, per IP': sentinel('all', 'ip'),
   'decorated mode': sentinel('decorated', 'route'),

@@ -22,7 +22,7 @@ export async function cpuPerCall({ child, load }: LoadedServer, bounds: Bounds):
  */
 export async function timeServers<Name extends string>(
   servers: Record<Name, LoadedServer>,
-  { rounds = 9, warmUp = { count: 15_000, ms: 2000 } }: { rounds?: number; warmUp?: Bounds } = {},
+  { rounds = 9, warmUp = { count: 20_000, ms: 3000 } }: { rounds?: number; warmUp?: Bounds } = {},
 ): Promise<Record<Name, Samples>> {
   const names = Object.keys(servers) as Name[];
   for (const name of names) await servers[name].load(sized(warmUp, { ms: 400 }));
