@@ -31,15 +31,12 @@ export interface SentinelModuleOptions extends SentinelOptions {
 }
 
 export const callable = z.custom((value) => typeof value === 'function', 'must be a function');
-export const selector = z.custom<Selector>(
-  (value) => typeof value === 'function' || (typeof value === 'string' && value !== ''),
-);
 export const flag = z.boolean('must be true or false');
 
 // The engine checks the options that are its own.
 const moduleOptions = z.object(
   {
-    origin: z.union([selector], 'must be a path or a function').optional(),
+    origin: z.custom(isSelector, 'must be a path or a function').optional(),
     selectors: z.record(z.string(), callable, 'must be an object of functions').optional(),
     sources: z.array(z.unknown(), 'must be a list').optional(),
     headers: flag.optional(),
@@ -47,6 +44,10 @@ const moduleOptions = z.object(
   },
   'must be an object',
 );
+
+export function isSelector(option: unknown): option is Selector {
+  return typeof option === 'function' || (typeof option === 'string' && option !== '');
+}
 
 export function checkModuleOptions(options: SentinelModuleOptions): SentinelModuleOptions {
   checkOptions(moduleOptions, options, 'SentinelModule');

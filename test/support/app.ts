@@ -55,15 +55,21 @@ afterEach(async () => {
   for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
 });
 
-/** Starts a real application on a loopback port. It is closed after the current test. */
-export async function startApp(setup: AppSetup): Promise<TestApp> {
-  const { platform = 'express', options = {}, fastifyOptions, prepare, imports = [], ...metadata } = setup;
+/** Compiles a testing module that has `SentinelModule` on a manual clock, and keeps what it logs. */
+export async function compileApp({ options = {}, imports = [], controllers = [], providers = [] }: AppSetup) {
   const clock = new ManualClock(1_800_000_000_000);
   const logs: string[] = [];
   const ours = options ? [SentinelModule.forRoot({ clock, ...options })] : [];
-  const module = await Test.createTestingModule({ ...metadata, imports: [...imports, ...ours] })
+  const module = await Test.createTestingModule({ controllers, providers, imports: [...imports, ...ours] })
     .setLogger(loggerInto(logs))
     .compile();
+  return { module, clock, logs };
+}
+
+/** Starts a real application on a loopback port. It is closed after the current test. */
+export async function startApp(setup: AppSetup): Promise<TestApp> {
+  const { platform = 'express', fastifyOptions, prepare } = setup;
+  const { module, clock, logs } = await compileApp(setup);
   const adapter = platform === 'express' ? new ExpressAdapter() : new FastifyAdapter(fastifyOptions);
   const app = module.createNestApplication(adapter);
   afterTest(() => {

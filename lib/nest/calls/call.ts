@@ -2,6 +2,7 @@ import { BadRequestException } from '@nestjs/common';
 import { map, type Observable } from 'rxjs';
 import type { Entry, Outcome, Refusal, Resource } from '../../core/index.js';
 import { quote } from '../../core/rules/problems.js';
+import { isCost } from '../decorators/resource-options.js';
 import type { HandlerRef } from '../planning/handlers.js';
 import type { MethodPlan } from '../planning/method-plan.js';
 import type { Runtime } from '../runtime.js';
@@ -114,7 +115,7 @@ export class Call {
     if (cost === undefined || typeof cost === 'number') return cost;
     const value = this.caller.read(cost) ?? 1;
     const number = typeof value === 'string' && value.trim() !== '' ? Number(value) : value;
-    if (typeof number === 'number' && Number.isFinite(number) && number >= 0) return number;
+    if (isCost(number)) return number;
     throw new BadRequestException(`The cost of a call must be a number of 0 or more, got ${quote(value)}`);
   }
 }

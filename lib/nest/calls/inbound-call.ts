@@ -1,4 +1,5 @@
 import { HttpException, StreamableFile, type ExecutionContext } from '@nestjs/common';
+import type { Subscription } from 'rxjs';
 import {
   BlockException,
   NO_KEY,
@@ -25,8 +26,9 @@ interface Carrier {
 
 /** A call to an entry point. It keeps its slot until both the work has settled and the response has ended. */
 export class InboundCall extends Call {
-  /** A global and a bound interceptor may both see it. */
-  intercepted = false;
+  /** What watches over a call that was admitted before the guards. */
+  untilIntercepted: Subscription | undefined = undefined;
+  private intercepted = false;
   private claimed = false;
   private working = false;
   private workOutcome: Outcome | undefined = undefined;
@@ -66,6 +68,13 @@ export class InboundCall extends Call {
 
   get args(): unknown[] {
     return this.arrival.executionContext.getArgs();
+  }
+
+  /** True only the first time, as a global and a bound interceptor may both see the call. */
+  intercept(): boolean {
+    if (this.intercepted) return false;
+    this.untilIntercepted?.unsubscribe();
+    return (this.intercepted = true);
   }
 
   /** The error for a refusal that no handler will answer. */

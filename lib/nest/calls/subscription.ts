@@ -1,3 +1,4 @@
+import { Subscription } from 'rxjs';
 import { outcomeOfError, type Outcome } from '../../core/index.js';
 import type { InboundCall } from './inbound-call.js';
 
@@ -5,14 +6,14 @@ import type { InboundCall } from './inbound-call.js';
 export function heldWhileSubscribed(result: unknown, call: InboundCall): unknown {
   if (!isAsyncIterable(result) || call.entry === undefined) return result;
   const events = result[Symbol.asyncIterator]();
-  let stopWatching: (() => void) | undefined = undefined;
+  const watching = new Subscription();
   const end = (outcome: Outcome): void => {
-    stopWatching?.();
+    watching.unsubscribe();
     call.workEnded(outcome);
   };
   call.workResumed();
   call.entry.respond('success');
-  stopWatching = call.arrival.transport.watch(call.args, () => end('success'));
+  watching.add(call.arrival.transport.watch(call.args, () => end('success')));
 
   const held: AsyncIterableIterator<unknown> = {
     [Symbol.asyncIterator]: () => held,

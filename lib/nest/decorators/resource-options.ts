@@ -8,7 +8,7 @@ import type {
   FlowRule,
   ParamFlowRule,
 } from '../../core/index.js';
-import { callable, checkOptions, flag, selector, type RequestSelector } from '../options.js';
+import { callable, checkOptions, flag, isSelector, type RequestSelector } from '../options.js';
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- `this` and the arguments are those of the user's method */
 /** A method of the same class, a function, or a method of a provider. It gets the error, then the call's arguments. */
@@ -75,8 +75,14 @@ const resourceOptions = z
       blockHandler: handler,
       fallback: handler,
       exceptionsToIgnore: z.array(callable, 'must be a list of classes'),
-      cost: z.union([z.number().min(0, 'must be 0 or more'), selector], 'must be a number or a selector'),
-      prioritized: z.union([flag, selector], 'must be true, false or a selector'),
+      cost: z.custom(
+        (cost) => isSelector(cost) || isCost(cost),
+        'must be a number of 0 or more, or a selector',
+      ),
+      prioritized: z.custom(
+        (each) => isSelector(each) || typeof each === 'boolean',
+        'must be true, false or a selector',
+      ),
       beforeGuards: flag,
       returns: z.enum(['promise', 'observable', 'value'], "must be 'promise', 'observable' or 'value'"),
     },
@@ -85,6 +91,10 @@ const resourceOptions = z
   .partial();
 
 const resourceName = z.object({ name: z.string().trim().min(1, 'must not be empty').optional() });
+
+export function isCost(value: unknown): value is number {
+  return typeof value === 'number' && Number.isFinite(value) && value >= 0;
+}
 
 export function checkDeclaration({ name, options }: Declaration, place: string): void {
   checkOptions(resourceName, { name }, place);

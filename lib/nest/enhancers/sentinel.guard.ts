@@ -1,5 +1,5 @@
 import { Inject, Injectable, Optional, type CanActivate, type ExecutionContext } from '@nestjs/common';
-import { firstValueFrom } from 'rxjs';
+import { firstValueFrom, Subscription } from 'rxjs';
 import { isYes } from '../calls/call.js';
 import { Caller, type Arrival } from '../calls/caller.js';
 import { InboundCall } from '../calls/inbound-call.js';
@@ -61,16 +61,12 @@ async function admitWithDeadline(call: InboundCall): Promise<boolean> {
   await admit(call);
   const { clock } = call.runtime.sentinel;
   const giveUp = (): void => {
-    if (!call.intercepted) call.release('ignored');
-    stopWaiting();
+    waiting.unsubscribe();
+    call.release('ignored');
   };
   const deadline = clock.schedule(clock.now() + GUARDS_DEADLINE_MS, giveUp, { background: true });
-  let stopWatching: (() => void) | undefined = undefined;
-  const stopWaiting = (): void => {
-    deadline.cancel();
-    stopWatching?.();
-  };
-  stopWatching = call.arrival.transport.watch(call.args, giveUp);
+  const waiting = (call.untilIntercepted = new Subscription(() => deadline.cancel()));
+  waiting.add(call.arrival.transport.watch(call.args, giveUp));
   return true;
 }
 

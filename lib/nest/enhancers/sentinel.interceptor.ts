@@ -20,8 +20,7 @@ export class SentinelInterceptor implements NestInterceptor {
   intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
     const call = InboundCall.of(context);
     if (call === undefined) return this.withRefusalsTranslated(context, next);
-    if (call.intercepted) return next.handle();
-    call.intercepted = true;
+    if (!call.intercept()) return next.handle();
 
     const { http } = call.runtime.transports;
     if (call.arrival.transport !== http) return asResponse(call, next);

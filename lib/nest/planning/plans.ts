@@ -2,6 +2,7 @@ import type { ModuleRef } from '@nestjs/core';
 import { siteBehind, siteOf, type Site } from '../calls/method-wrapper.js';
 import { checkDeclaration, type Declaration, type Shape } from '../decorators/resource-options.js';
 import type { NestSentinel } from '../nest-sentinel.js';
+import { isSelector } from '../options.js';
 import { DecoratorRules } from '../rules/decorator-rules.js';
 import { declarationFor } from './declarations.js';
 import { HandlerRef } from './handlers.js';
@@ -150,8 +151,4 @@ export class Plans {
 /** GraphQL and the scheduler await whatever they get, so their methods can wait whatever they return. */
 function shapeOf({ role }: ClassMethod, shape: Shape | undefined): Shape | undefined {
   return shape === 'value' && (role === 'field' || role === 'job') ? undefined : shape;
-}
-
-function isSelector(option: unknown): boolean {
-  return typeof option === 'string' || typeof option === 'function';
 }
