@@ -17,8 +17,11 @@ export interface KindAndRule {
   rule: PlainRule;
 }
 
-export interface LayeredRule extends KindAndRule {
+export interface ChangedRule extends KindAndRule {
   layer: string;
+}
+
+export interface LayeredRule extends ChangedRule {
   state: 'in-force' | 'off' | 'replaced';
   overrides: { layer: string; rule: PlainRule }[];
   /** Its `key` is the source text of a function, which no file can stand in for. */
@@ -98,9 +101,9 @@ export interface Change {
   revision: string;
   atMs: number;
   by: string;
-  /** The rules that went, and those that came. */
-  before: KindAndRule[];
-  after: KindAndRule[];
+  /** The rules that stopped applying, and those that began to, of any layer. */
+  before: ChangedRule[];
+  after: ChangedRule[];
   /** How many more went or came than are listed. */
   unlisted: number;
   breakers: { resource: string; before: Forced | 'auto'; after: Forced | 'auto' }[];

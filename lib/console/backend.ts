@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import type { Sentinel } from '../core/sentinel.js';
+import type { NestSentinel } from '../nest/nest-sentinel.js';
 import type { RedisStore } from '../redis/redis-store.js';
 import type { Status } from './api-types.js';
 import { Editor } from './edits/editor.js';
@@ -16,7 +16,7 @@ export class Backend {
   private readonly local: LocalView;
   private readonly fleet: RedisFleet | undefined;
 
-  constructor(readonly sentinel: Sentinel) {
+  constructor(readonly sentinel: NestSentinel) {
     const { cluster } = sentinel;
     // Not `instanceof`: importing the class would load ioredis, which is optional.
     const store = cluster && 'client' in cluster ? (cluster as RedisStore) : undefined;

@@ -9,6 +9,7 @@ import {
 } from '@nestjs/common';
 import { HttpAdapterHost, ModuleRef } from '@nestjs/core';
 import { Sentinel } from '../core/sentinel.js';
+import type { NestSentinel } from '../nest/nest-sentinel.js';
 import { Backend } from './backend.js';
 import { guardAccess, tokenAccess, type Access } from './http/access.js';
 import { mount } from './http/mount.js';
@@ -29,7 +30,7 @@ export class SentinelConsoleModule implements NestModule, OnModuleInit, OnModule
 
   constructor(
     @Inject(CONSOLE_OPTIONS) private readonly settings: ConsoleSettings,
-    @Inject(Sentinel) sentinel: Sentinel,
+    @Inject(Sentinel) sentinel: NestSentinel,
     @Inject(HttpAdapterHost) private readonly host: HttpAdapterHost,
     @Inject(ModuleRef) private readonly moduleRef: ModuleRef,
   ) {

@@ -7,7 +7,8 @@ import { quote } from '../../core/rules/problems.js';
 import type { Sentinel } from '../../core/sentinel.js';
 import { ApiError, messageOf } from '../api-error.js';
 import type { Status } from '../api-types.js';
-import { difference, NO_EDITS, reconciled, revised, revisionOf, type Content, type Edits } from './edits.js';
+import { difference } from './difference.js';
+import { NO_EDITS, reconciled, revised, revisionOf, type Content, type Edits } from './edits.js';
 
 /** Where the fleet's edits are kept. */
 export interface EditStore {
@@ -60,7 +61,7 @@ export class Editor {
         if (!(await this.sync())) continue;
         const content = { ...this.edits, ...edit(this.edits) };
         if (isDeepStrictEqual(content, this.edits)) return this.edits;
-        const next = revised(this.edits, content, by, this.sentinel.clock.now());
+        const next = revised(this.edits, content, by, this.sentinel);
         if (await this.save(this.edits, next)) return this.adopt(next);
       }
       throw new ApiError(503, 'Other instances kept saving first. Nothing was changed; try again.');
@@ -83,7 +84,7 @@ export class Editor {
     const stored = await this.store
       .load(this.edits)
       .catch((error) => this.fail(error, 'Nothing was changed.'));
-    const standing = reconciled(this.edits, stored, this.sentinel.clock.now());
+    const standing = reconciled(this.edits, stored, this.sentinel);
     if (standing !== stored) {
       if (!(await this.save(stored, standing))) return false;
       this.logger.warn('Redis had lost edits made in the console. This instance has written them back.');
@@ -118,7 +119,7 @@ export class Editor {
     const previous = this.edits;
     if (revisionOf(next) === revisionOf(previous)) return previous;
     this.edits = next;
-    const { before, after, breakers } = difference(previous, next);
+    const { before, after, breakers } = difference(previous, next, this.sentinel.rules);
     const lead = `Edit by ${quote(next.changes[0]?.by)}:`;
     for (const { resource, before, after } of breakers) {
       this.logger.log(`${lead} breaker of ${quote(resource)} before ${before}, after ${after}`);
@@ -126,6 +127,8 @@ export class Editor {
     }
     if (before.length + after.length > 0) {
       this.logger.log(`${lead} rules before ${JSON.stringify(before)}, after ${JSON.stringify(after)}`);
+    }
+    if (!isDeepStrictEqual(previous.rules, next.rules)) {
       this.sentinel.rules.set(LAYERS.console, {
         ...NO_RULES,
         ...parseRulesOrThrow(next.rules, 'the console'),

@@ -4,8 +4,10 @@ import { LAYERS } from '../../core/rules/layers.js';
 import { listRules } from '../../core/rules/listed-rule.js';
 import { parseRulesOrThrow } from '../../core/rules/parse-rules.js';
 import { RULE_KINDS } from '../../core/rules/schemas.js';
-import type { Change, Forced, KindAndRule, PlainRules } from '../api-types.js';
-import { plainRule, withKinds } from './plain-rules.js';
+import type { Sentinel } from '../../core/sentinel.js';
+import type { Change, Forced, PlainRules } from '../api-types.js';
+import { difference } from './difference.js';
+import { plainRule } from './plain-rules.js';
 
 /** The stored format, which docs/console.md describes. Any change that an older release would misread needs a new one. */
 export const FORMAT_VERSION = '1';
@@ -25,12 +27,10 @@ export interface Edits extends Content {
   readonly changes: readonly Change[];
 }
 
-export type Difference = Pick<Change, 'before' | 'after' | 'breakers'>;
-
 export const NO_EDITS: Edits = { rules: {}, breakers: [], lineage: [], changes: [] };
 
 const rule = z.record(z.string(), z.unknown());
-const kindAndRules = z.array(z.object({ kind: z.enum(RULE_KINDS), rule }));
+const changedRules = z.array(z.object({ kind: z.enum(RULE_KINDS), layer: z.string(), rule }));
 const anyState = z.enum(['open', 'closed', 'auto']);
 
 const editsSchema: z.ZodType<Edits> = z.object({
@@ -43,8 +43,8 @@ const editsSchema: z.ZodType<Edits> = z.object({
         revision: z.string().min(1),
         atMs: z.number(),
         by: z.string(),
-        before: kindAndRules,
-        after: kindAndRules,
+        before: changedRules,
+        after: changedRules,
         unlisted: z.number(),
         breakers: z.array(z.object({ resource: z.string(), before: anyState, after: anyState })),
       }),
@@ -68,11 +68,11 @@ export function etagOf(value: unknown): string {
 }
 
 /** The edits after one more change. Its time is after the last one's even if this instance's clock is behind. */
-export function revised(edits: Edits, { rules, breakers }: Content, by: string, nowMs: number): Edits {
-  const { before, after, breakers: forced } = difference(edits, { rules, breakers });
+export function revised(edits: Edits, { rules, breakers }: Content, by: string, sentinel: Sentinel): Edits {
+  const { before, after, breakers: forced } = difference(edits, { rules, breakers }, sentinel.rules);
   const change: Change = {
     revision: randomUUID(),
-    atMs: Math.max(Math.floor(nowMs), timeOf(edits) + 1),
+    atMs: Math.max(Math.floor(sentinel.clock.now()), timeOf(edits) + 1),
     by,
     before: before.slice(0, RULES_LISTED),
     after: after.slice(0, RULES_LISTED),
@@ -87,7 +87,7 @@ export function revised(edits: Edits, { rules, breakers }: Content, by: string, 
  * Which edits stand when an instance and Redis differ. Of one history the later stands, so a Redis that was emptied or
  * rolled back is put right. Two histories (someone edited through a new instance while Redis was empty) are joined.
  */
-export function reconciled(held: Edits, stored: Edits, nowMs: number): Edits {
+export function reconciled(held: Edits, stored: Edits, sentinel: Sentinel): Edits {
   const [earlier, later] = timeOf(held) > timeOf(stored) ? [stored, held] : [held, stored];
   if (earlier === NO_EDITS || earlier.lineage.some((id) => later.lineage.includes(id))) return later;
 
@@ -109,29 +109,8 @@ export function reconciled(held: Edits, stored: Edits, nowMs: number): Edits {
     both,
     { rules, breakers: [...forced.values()] },
     'recovery after Redis lost its data',
-    nowMs,
+    sentinel,
   );
-}
-
-export function difference(from: Content, to: Content): Difference {
-  const [was, is] = [statesOf(from), statesOf(to)];
-  const breakers = [...new Set([...was.keys(), ...is.keys()])]
-    .filter((resource) => was.get(resource) !== is.get(resource))
-    .map((resource): Change['breakers'][number] => ({
-      resource,
-      before: was.get(resource) ?? 'auto',
-      after: is.get(resource) ?? 'auto',
-    }));
-  return { before: onlyIn(from.rules, to.rules), after: onlyIn(to.rules, from.rules), breakers };
-}
-
-function onlyIn(these: PlainRules, others: PlainRules): KindAndRule[] {
-  const texts = new Set(withKinds(others).map((each) => JSON.stringify(each)));
-  return withKinds(these).filter((each) => !texts.has(JSON.stringify(each)));
-}
-
-function statesOf({ breakers }: Content): Map<string, Forced> {
-  return new Map(breakers.map(({ resource, state }) => [resource, state]));
 }
 
 function timeOf({ changes }: Edits): number {

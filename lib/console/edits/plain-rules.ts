@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
-import { parseRules } from '../../core/rules/parse-rules.js';
+import { parseRules, type Vet } from '../../core/rules/parse-rules.js';
 import { InvalidRulesError, type RuleProblem } from '../../core/rules/problems.js';
 import { RULE_KINDS, ruleSchemas, type Rule, type RuleKind, type Rules } from '../../core/rules/schemas.js';
 import { ApiError } from '../api-error.js';
-import type { FieldHelp, KindAndRule, PlainRule, PlainRules, Problem } from '../api-types.js';
+import type { FieldHelp, PlainRule, PlainRules, Problem } from '../api-types.js';
 
 const MOST_PROBLEMS = 100;
 
@@ -22,8 +22,8 @@ export function plainRule(kind: RuleKind, rule: Rule): PlainRule {
 }
 
 /** Checks a rule set as a whole: one bad rule refuses it all. */
-export function plainRulesOrThrow(input: unknown): PlainRules {
-  const { rules, problems } = parseRules(input);
+export function plainRulesOrThrow(input: unknown, vet: Vet): PlainRules {
+  const { rules, problems } = parseRules(input, vet);
   if (problems.length > 0) {
     const { message } = new InvalidRulesError('the console', problems);
     throw new ApiError(400, message, { problems: plainProblems(problems) });
@@ -44,10 +44,6 @@ export function effectiveRules(rules: Rules): PlainRules {
     typeof rule.key === 'function' ? { ...rule, key: { function: rule.key.toString() } } : rule,
   );
   return { ...rules, paramFlow };
-}
-
-export function withKinds(rules: PlainRules): KindAndRule[] {
-  return RULE_KINDS.flatMap((kind) => (rules[kind] ?? []).map((rule) => ({ kind, rule })));
 }
 
 function fieldsOf(kind: RuleKind): FieldHelp[RuleKind] {

@@ -7,7 +7,7 @@ import type { RuleProblem } from '../../core/rules/problems.js';
 import { namesFor } from '../../core/rules/resource-names.js';
 import type { RuleStatus } from '../../core/rules/rule-book.js';
 import type { KindedRule, RuleKind } from '../../core/rules/schemas.js';
-import type { Sentinel } from '../../core/sentinel.js';
+import type { NestSentinel } from '../../nest/nest-sentinel.js';
 import type { LayeredRule, RuleCheck } from '../api-types.js';
 import { etagOf } from './edits.js';
 import { plainProblems, plainRule } from './plain-rules.js';
@@ -23,7 +23,7 @@ export class RuleListing {
   private cached: Listing | undefined;
   private readonly subscription: Subscription;
 
-  constructor(private readonly sentinel: Sentinel) {
+  constructor(private readonly sentinel: NestSentinel) {
     this.subscription = sentinel.notices.subscribe(({ type }) => {
       if (type === 'rules') this.cached = undefined;
     });
@@ -47,7 +47,7 @@ export class RuleListing {
   /** What saving a rule would do. */
   check(kind: RuleKind, draft: unknown): RuleCheck {
     const problems: RuleProblem[] = [];
-    const rule = parseRule(kind, draft, 0, problems);
+    const rule = parseRule(kind, draft, 0, problems, this.sentinel.vet);
     if (rule === undefined) return { problems: plainProblems(problems), warning: null, overrides: [] };
     const idle = idleFieldIn({ kind, rule } as KindedRule);
     const drafts = rule.dryRun ? [] : listRules(LAYERS.console, kind, [rule]);

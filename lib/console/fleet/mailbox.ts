@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { RedisClient } from '../../redis/connection.js';
-import { within } from './within.js';
+import { within } from '../../sources/within.js';
 
 const ANSWER_WITHIN_MS = 1500;
 

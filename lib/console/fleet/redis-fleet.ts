@@ -4,7 +4,7 @@ import { messageOf } from '../api-error.js';
 import { UnreadableEdits, type EditStore } from '../edits/editor.js';
 import { FORMAT_VERSION, NO_EDITS, readEdits, revisionOf, type Edits } from '../edits/edits.js';
 import { Mailbox, type Member } from './mailbox.js';
-import { within } from './within.js';
+import { within } from '../../sources/within.js';
 
 /** An edit is announced at once. The poll catches a lost announcement, and a Redis that has lost its data. */
 const POLL_MS = 500;

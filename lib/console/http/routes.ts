@@ -53,7 +53,7 @@ export function apiRoutes(backend: Backend): Routes {
     rules: {
       GET: async () => ownLayer(await editor.latest()),
       PUT: async ({ body, ifMatch, by }) => {
-        const rules = plainRulesOrThrow(body);
+        const rules = plainRulesOrThrow(body, sentinel.vet);
         const saved = await editor.change(by, (current) => {
           requireUnchanged(current, ifMatch);
           return { rules };

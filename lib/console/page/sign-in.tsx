@@ -44,7 +44,7 @@ export function SignIn({ onSignedIn }: { onSignedIn: () => void }): VNode {
             pattern="[ -~]+"
             required
           />
-          <small>The console’s token, or a bearer token that the app’s guard accepts.</small>
+          <small>The console’s token. If the app has its own sign-in, use that and reload this page.</small>
         </div>
         <Alert>{error}</Alert>
         <button class="primary">Sign in</button>

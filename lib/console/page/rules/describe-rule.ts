@@ -30,7 +30,7 @@ type Phrases = (string | false)[];
 function flow(rule: Fields): Phrases {
   const { limitApp, strategy, refResource } = rule;
   const whose =
-    limitApp === 'default' ? '' : limitApp === 'other' ? ' for each other origin' : ` for ${limitApp}`;
+    limitApp === 'default' ? '' : limitApp === 'other' ? ' for each other origin' : ` for origin ${limitApp}`;
   return [
     limit(rule) + whose,
     strategy === 'relate' && `counting calls to ${refResource}`,
@@ -42,7 +42,7 @@ function flow(rule: Fields): Phrases {
 function paramFlow(rule: Fields): Phrases {
   const exceptions = rule.paramFlowItemList?.length ?? 0;
   return [
-    `${limit(rule)} for each ${rule.key ?? `argument ${rule.paramIdx}`}`,
+    `${limit(rule)} for each ${rule.key ?? `value of argument ${rule.paramIdx}`}`,
     rule.countOnly === 'failures' && 'failures only',
     ...shaping(rule),
     exceptions > 0 && `${exceptions} with their own count`,

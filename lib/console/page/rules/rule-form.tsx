@@ -1,15 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type {
-  Change,
-  LayeredRule,
-  Layers,
-  PlainRule,
-  Problem,
-  ResourceFigures,
-  RuleKind,
-  Status,
-} from '../../api-types.js';
+import type { Change, LayeredRule, Layers, PlainRule, Problem, RuleKind, Status } from '../../api-types.js';
 import { api, ApiFailure } from '../api.js';
 import { useAction, useLoad } from '../hooks.js';
 import { Alert, Badge } from '../parts.js';
@@ -28,17 +19,15 @@ export interface Editing {
   readonly resource?: string;
 }
 
-const MOST_SUGGESTIONS = 50;
+interface Props {
+  readonly editing: Editing;
+  /** Names to suggest. */
+  readonly resources: readonly string[];
+  readonly status: Status;
+  readonly onClose: () => void;
+}
 
-export function RuleForm({
-  editing,
-  status,
-  onClose,
-}: {
-  editing: Editing;
-  status: Status;
-  onClose: () => void;
-}): VNode {
+export function RuleForm({ editing, resources, status, onClose }: Props): VNode {
   const { original, resource } = editing;
   const dialog = useRef<HTMLDialogElement>(null);
   const [kind, setKind] = useState<RuleKind>(original?.kind ?? 'flow');
@@ -48,11 +37,10 @@ export function RuleForm({
   const { run, error, isBusy } = useAction();
   const rule = ruleFrom(kind, draft);
   const { data: checked } = useLoad(() => check({ kind, rule }), JSON.stringify([kind, rule]));
-  const { data: resources = [] } = useLoad(() => api<ResourceFigures[]>('resources'), 'resources');
   const focus = (selector: string): void => dialog.current?.querySelector<HTMLElement>(selector)?.focus();
   useEffect(() => {
     dialog.current!.showModal();
-    focus(original || resource ? '#field-count, .fields input' : '.fields input');
+    focus(original || resource ? '.fields input:not(#field-resource)' : '.fields input');
   }, []);
 
   const fields = fieldsFor(kind, draft);
@@ -100,10 +88,6 @@ export function RuleForm({
     }
   };
 
-  const typed = typeof draft.resource === 'string' ? draft.resource.toLowerCase() : '';
-  const suggestions = resources.filter(
-    ({ name }) => draft.refResource !== undefined || name.toLowerCase().includes(typed),
-  );
   return (
     <dialog ref={dialog} onClose={onClose} aria-labelledby="form-title">
       <form
@@ -149,7 +133,7 @@ export function RuleForm({
             />
           ))}
           <datalist id={RESOURCE_NAMES}>
-            {suggestions.slice(0, MOST_SUGGESTIONS).map(({ name }) => (
+            {resources.map((name) => (
               <option key={name} value={name} />
             ))}
           </datalist>

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import type { LayeredRule, Layers, Status } from '../../api-types.js';
+import type { LayeredRule, Layers, ResourceFigures, Status } from '../../api-types.js';
 import { api, withQuery } from '../api.js';
 import { amount } from '../format.js';
 import { useAction, useLoad } from '../hooks.js';
@@ -16,6 +16,7 @@ export function RuleList({ resource, status }: { resource?: string; status: Stat
     () => api<Layers>(withQuery('rules/layers', { resource })),
     status.rulesTag,
   );
+  const { data: known } = useLoad(resourceNames, 'resources');
   const [editing, setEditing] = useState<Editing>();
   const { run, error } = useAction();
   const standing = useMemo(() => standingOf(data?.rules ?? []), [data]);
@@ -38,10 +39,8 @@ export function RuleList({ resource, status }: { resource?: string; status: Stat
         {isOwn(listed) && (
           <button onClick={() => save(listed)}>{overrides.length > 0 ? 'Revert' : 'Remove'}</button>
         )}
-        {!isOwn(listed) && state === 'in-force' && (
-          <button
-            onClick={() => save(undefined, { ...listed, rule: { ...rule, dryRun: false, enabled: false } })}
-          >
+        {!isOwn(listed) && state === 'in-force' && rule.dryRun !== true && (
+          <button onClick={() => save(undefined, { ...listed, rule: { ...rule, enabled: false } })}>
             Turn off
           </button>
         )}
@@ -73,7 +72,7 @@ export function RuleList({ resource, status }: { resource?: string; status: Stat
       <ul class="rows">
         {shown.map(({ listed }) => (
           <li class="wraps">
-            <Summary listed={listed} viewed={resource} />
+            <Summary listed={listed} viewed={resource} known={known} />
             {actionsFor(listed)}
           </li>
         ))}
@@ -82,6 +81,7 @@ export function RuleList({ resource, status }: { resource?: string; status: Stat
       {editing && (
         <RuleForm
           editing={editing}
+          resources={[...(known ?? [])]}
           status={status}
           onClose={() => {
             setEditing(undefined);
@@ -93,17 +93,25 @@ export function RuleList({ resource, status }: { resource?: string; status: Stat
   );
 }
 
-function Summary({ listed, viewed }: { listed: LayeredRule; viewed: string | undefined }): VNode {
+function Summary({
+  listed,
+  viewed,
+  known,
+}: {
+  listed: LayeredRule;
+  viewed?: string;
+  known?: ReadonlySet<string>;
+}): VNode {
   const { kind, rule, layer, state, overrides } = listed;
   const target = targetOf(rule);
-  const isLink = viewed === undefined && kind !== 'system' && target !== '*' && rule.regex !== true;
+
   return (
     <span class="rule">
       <span class="kind">{KIND_NAMES[kind]}</span>
       <span>
         {target !== viewed && (
           <span class="target">
-            {isLink ? <ResourceLink name={target} /> : <span class="name">{target}</span>}
+            {known?.has(target) ? <ResourceLink name={target} /> : <span class="name">{target}</span>}
           </span>
         )}
         <span class={state === 'off' ? 'struck' : undefined}>{describeRule(kind, rule)}</span>
@@ -118,6 +126,10 @@ function Summary({ listed, viewed }: { listed: LayeredRule; viewed: string | und
       </span>
     </span>
   );
+}
+
+async function resourceNames(): Promise<Set<string>> {
+  return new Set((await api<ResourceFigures[]>('resources')).map(({ name }) => name));
 }
 
 function isOwn({ layer }: LayeredRule): boolean {

@@ -1,4 +1,4 @@
-import type { VNode } from 'preact';
+import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { CallerLists, RuleRefusals, Tally } from '../../api-types.js';
 import { api, withQuery } from '../api.js';
@@ -10,12 +10,12 @@ import { describeRule } from '../rules/describe-rule.js';
 const SPAN = 'last 30–60 s';
 const SHOWN_AT_FIRST = 5;
 
-/** Why calls are refused, and who makes them: for one resource, or for all. */
-export function Callers({ resource }: { resource?: string }): VNode | null {
+/** Why calls are refused, and who makes them: for one resource, or for all. Laid out around `children`. */
+export function Callers({ resource, children }: { resource?: string; children: ComponentChildren }): VNode {
   const { data } = useLoad(() => api<CallerLists>(withQuery('callers', { resource })), resource, 2000);
-  if (data === undefined) return null;
+  const { refusals = [], origins = [], keys = [] } = data ?? {};
   const namesResource = resource === undefined;
-  const dryRuns = data.refusals.filter(({ dryRunRefused }) => dryRunRefused > 0);
+  const dryRuns = refusals.filter(({ dryRunRefused }) => dryRunRefused > 0);
 
   const refusal = ({ resource, kind, rule, refused, dryRunRefused }: RuleRefusals): VNode => (
     <li>
@@ -46,15 +46,30 @@ export function Callers({ resource }: { resource?: string }): VNode | null {
     ));
 
   return (
-    <div class="stack">
-      <TopList
-        title="Why calls are refused"
-        empty="Nothing is being refused."
-        items={data.refusals.filter(({ refused }) => refused > 0).map(refusal)}
-      />
-      {dryRuns.length > 0 && <TopList title="Dry runs would refuse" items={dryRuns.map(refusal)} />}
-      <TopList title="Top origins" empty="No call has had an origin." items={tallies(data.origins)} />
-      <TopList title="Hot keys" empty="No per-key rule has seen a call." items={tallies(data.keys)} />
+    <div class="columns">
+      <div class="stack">
+        {children}
+        <div class="halves">
+          <TopList
+            title="Top origins"
+            empty={data && 'No call has had an origin.'}
+            items={tallies(origins)}
+          />
+          <TopList
+            title="Hot keys"
+            empty={data && 'No per-key rule has seen a call.'}
+            items={tallies(keys)}
+          />
+        </div>
+      </div>
+      <div class="stack reasons">
+        <TopList
+          title="Why calls are refused"
+          empty={data && 'Nothing is being refused.'}
+          items={refusals.filter(({ refused }) => refused > 0).map(refusal)}
+        />
+        {dryRuns.length > 0 && <TopList title="Dry runs would refuse" items={dryRuns.map(refusal)} />}
+      </div>
     </div>
   );
 }

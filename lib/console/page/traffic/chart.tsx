@@ -5,9 +5,10 @@ import type { Figures, SecondFigures } from '../../api-types.js';
 import { timeOfDay } from '../format.js';
 import { Card, type Tone } from '../parts.js';
 
-export const CHART_SECONDS = 300;
+/** An app that has just started has less than five minutes to show. */
+const SHORTEST_SECONDS = 60;
 const HEIGHT = 190;
-const FONT = '11px system-ui, sans-serif';
+const FONT = '11px Inter, system-ui, sans-serif';
 
 export interface Line {
   readonly field: keyof Figures;
@@ -89,7 +90,7 @@ function optionsFor(
     cursor: { y: false, drag: { x: false }, points: { size: 6 } },
     hooks: { setCursor: [({ cursor }) => onPoint(cursor.idx ?? null)] },
     scales: {
-      x: { range: (_chart, _first, last) => [last - CHART_SECONDS, last] },
+      x: { range: (_chart, first, last) => [Math.min(first, last - SHORTEST_SECONDS), last] },
       y: { range: (_chart, _least, most) => [0, (most || 1) * 1.1] },
     },
     axes: [
@@ -97,9 +98,10 @@ function optionsFor(
         ...axis,
         size: 24,
         space: 60,
-        incrs: [60, 120],
+        incrs: [15, 30, 60, 120],
         grid: { show: false },
-        values: (_chart, ticks) => ticks.map((at) => new Date(at * 1000).toTimeString().slice(0, 5)),
+        values: (_chart, ticks, _axis, _space, step) =>
+          ticks.map((at) => new Date(at * 1000).toTimeString().slice(0, step < 60 ? 8 : 5)),
       },
       {
         ...axis,
@@ -115,7 +117,7 @@ function optionsFor(
         stroke: colour(tone),
         fill: isFilled ? colour(tone, 0.13) : undefined,
         dash: isDashed ? [4, 3] : undefined,
-        width: 1.5,
+        width: isFilled ? 1.5 : 1,
         // A second with no neighbours has no line to show it.
         points: { show: false, size: 3, width: 0, fill: colour(tone), filter: loneSeconds },
       })),

@@ -4,10 +4,11 @@ import { api, withQuery } from '../api.js';
 import { amount, duration, percent } from '../format.js';
 import { useLoad } from '../hooks.js';
 import type { Tone } from '../parts.js';
-import { Chart, CHART_SECONDS, type Line } from './chart.js';
+import { Chart, type Line } from './chart.js';
 
 /** The last few seconds are fetched again, in case an instance was late with them. */
 const REFETCH_MS = 3000;
+const CHART_SECONDS = 300;
 const TILE_SECONDS = 5;
 const NO_SECONDS: SecondFigures[] = [];
 

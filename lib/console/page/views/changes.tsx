@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Change, KindAndRule, Status } from '../../api-types.js';
+import type { Change, ChangedRule, Status } from '../../api-types.js';
 import { api } from '../api.js';
 import { counted, dateAndTime } from '../format.js';
 import { useLoad } from '../hooks.js';
@@ -28,12 +28,12 @@ export function ChangeDetails({ change }: { change: Change }): VNode {
   const { atMs, by, before, after, unlisted, breakers } = change;
   const line =
     (side: 'before' | 'after') =>
-    ({ kind, rule }: KindAndRule): VNode => (
+    ({ kind, layer, rule }: ChangedRule): VNode => (
       <span class="difference">
         <Badge tone={side === 'after' ? 'passed' : 'refused'}>{side}</Badge>
         <span class="name">{targetOf(rule)}</span> {describeRule(kind, rule)}
         {rule.enabled === false && ' (off)'}
-        {rule.dryRun === true && ' (dry run)'}
+        {rule.dryRun === true && ' (dry run)'} <span class="muted">· {layer}</span>
       </span>
     );
   return (

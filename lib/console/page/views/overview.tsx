@@ -11,10 +11,9 @@ export function Overview(): VNode {
     <>
       <h1 class="unseen">Traffic</h1>
       <Traffic />
-      <div class="columns">
+      <Callers>
         <ResourceTable />
-        <Callers />
-      </div>
+      </Callers>
     </>
   );
 }
@@ -27,13 +26,10 @@ export function ResourceView({ resource, status }: { resource: string; status: S
         <h1 class="name">{resource}</h1>
       </div>
       <Traffic resource={resource} />
-      <div class="columns">
-        <div class="stack">
-          <RuleList resource={resource} status={status} />
-          <Breakers resource={resource} status={status} />
-        </div>
-        <Callers resource={resource} />
-      </div>
+      <Callers resource={resource}>
+        <RuleList resource={resource} status={status} />
+        <Breakers resource={resource} status={status} />
+      </Callers>
     </>
   );
 }
