@@ -1,5 +1,6 @@
 import { REFUSE, type Answer, type Call, type CallOptions, type Hold, type Outcome } from './call.js';
 import type { Check } from './check.js';
+import type { Confirmation } from './cluster/cluster.js';
 import type { Engine } from './engine.js';
 import { Refusal } from './refusal.js';
 import type { Resource } from './resource.js';
@@ -17,8 +18,8 @@ export class Entry implements Call {
   readonly inbound: boolean;
   /** The longest wait that any check asked for. */
   waitMs = 0;
-  /** Set while a cluster store is still to agree. Resolves with the refusal if it does not; never rejects. */
-  confirmation: Promise<Refusal | undefined> | undefined = undefined;
+  /** Set if a cluster store must agree too. Its answer may raise `waitMs`. */
+  confirmation: Confirmation | undefined = undefined;
   /** @internal Left by the last check that refused. */
   retryAfterMs: number | undefined = undefined;
   /** @internal */

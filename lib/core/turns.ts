@@ -36,8 +36,8 @@ class Turn {
   ) {
     sameSignal?.add(this);
     entry.onDrop(this.finish.bind(this));
-    if (entry.confirmation) void entry.confirmation.then(this.queue.bind(this));
-    else this.queue(undefined);
+    if (entry.confirmation) entry.confirmation.tell(this);
+    else this.confirmed(undefined);
   }
 
   cancel(): void {
@@ -45,7 +45,7 @@ class Turn {
     this.finish(undefined);
   }
 
-  private queue(refusal: Refusal | undefined): void {
+  confirmed(refusal: Refusal | undefined): void {
     if (this.over || refusal) this.finish(refusal);
     else if (this.entry.waitMs === 0) this.start();
     else this.wait = this.clock.schedule(this.entry.startsAt, this.start.bind(this));

@@ -1,41 +1,25 @@
+import { Action, DOUBLE, NO_RETRY, NOT_REFUSING, RECIPE_FIELDS } from './lua/wire.js';
 import type { Parts } from './parts.js';
-import type { Reply } from './scripts.js';
 import type { Claim, Denial, Ticket } from './ticket.js';
 
-/** Redis serves no one else during a script, and Node can write the next batch while Redis reads this one. */
-const MOST_COUNTERS = 50;
-const MOST_ITEMS = 1000;
-
-const [PLAIN, PRIORITIZED, PEEK] = [0, 1, 2];
-const [NO_RETRY, NOT_REFUSING] = [-1, -2];
-
-/** A passed call's wait in microseconds, and its claims' receipts. */
-type Turn = readonly [waitMicros: number | string, ...receipts: string[]];
-
-export type Refund = readonly [ticket: Ticket, claim: Claim];
+/** Redis serves no one else during a script. */
+const MOST_WORK = 1000;
+const HEADER = 2;
 
 /** Calls in a row that ask the same of the same counters. */
-interface Run {
-  readonly tickets: Ticket[];
-  readonly manner: number;
-  readonly counters: readonly number[];
-}
+export type Run = Ticket[];
+export type Refund = readonly [ticket: Ticket, claim: Claim];
 
-/** One call of the `DECIDE` script: it writes the request, and hands out the reply. */
+/** One call of the script: it writes the request, and hands out the reply. See `lua/wire.ts`. */
 export class Batch {
-  static readonly EMPTY = '[[],[],[],[],[]]';
+  readonly keys: string[] = [];
+  readonly runs: Run[] = [];
   readonly refunds: Refund[] = [];
-  /** By the rule's name in Redis, as two limits stand for one rule just after a reload, and then by key. */
-  private readonly indexes = new Map<string, Map<string, number>>();
-  private readonly counterKeys: string[] = [];
-  private readonly pageKeys: string[] = [];
-  private readonly recipes: string[] = [];
-  /** For each counter, the number of its recipe. Lua counts from 1. */
-  private readonly layout: number[] = [];
-  private readonly renewals: (number | string)[] = [];
-  private readonly refundFields: (number | string)[] = [];
-  private readonly runs: Run[] = [];
-  private items = 0;
+  private readonly recipeTexts: string[] = [];
+  private readonly recipes: (readonly number[])[] = [];
+  private readonly steps: number[] = [];
+  private mark: string | undefined = undefined;
+  private calls = 0;
 
   constructor(
     private readonly parts: Parts,
@@ -44,132 +28,131 @@ export class Batch {
   ) {}
 
   get full(): boolean {
-    return this.layout.length >= MOST_COUNTERS || this.items >= MOST_ITEMS;
+    return this.keys.length + this.calls >= MOST_WORK;
   }
 
-  renew(ticket: Ticket, claim: Claim): void {
-    this.items++;
-    this.renewals.push(this.indexOf(claim), ticket.lease);
+  renew({ lease }: Ticket, claim: Claim): void {
+    this.steps.push(Action.renew, 1, 0, lease, 1, this.place(claim));
   }
 
   refund(refund: Refund): void {
-    const [{ call, grantedAt, startsAt, lease, ending }, claim] = refund;
-    this.items++;
+    const [{ call, startsAt, lease, ending }, claim] = refund;
+    const missedStart = ending === 'abandoned' ? startsAt : 0;
     this.refunds.push(refund);
-    const receipt = claim.limit.leases ? lease : claim.receipt;
-    this.refundFields.push(
-      this.indexOf(claim),
+    this.keys.push((this.mark ??= `${this.home}#${this.parts.uniqueNumber()}`));
+    this.steps.push(
+      Action.refund,
+      1,
       call.cost,
-      grantedAt,
-      receipt,
-      ending === 'abandoned' ? startsAt : 0,
+      lease,
+      1,
+      this.place(claim),
+      claim.time,
+      claim.length,
+      missedStart,
     );
   }
 
-  ask(ticket: Ticket): void {
-    this.items++;
-    const manner = ticket.leavesNoTrace ? PEEK : ticket.call.options.prioritized ? PRIORITIZED : PLAIN;
-    const last = this.runs[this.runs.length - 1];
-    if (last?.manner === manner && areAlike(last.tickets[0]!, ticket)) last.tickets.push(ticket);
-    else
-      this.runs.push({
-        tickets: [ticket],
-        manner,
-        counters: ticket.claims.map((claim) => this.indexOf(claim)),
-      });
+  ask(run: Run): void {
+    const first = run[0]!;
+    const { call, claims, lease } = first;
+    this.runs.push(run);
+    this.calls += run.length;
+    this.steps.push(actionFor(first), run.length, call.cost, lease, claims.length);
+    for (let i = 0; i < claims.length; i++) this.steps.push(this.place(claims[i]!));
   }
 
-  keys(): string[] {
-    const keys = this.counterKeys.concat(this.pageKeys);
-    if (this.refunds.length > 0) keys.push(`${this.home}#${this.parts.uniqueName()}`);
-    return keys;
+  /** With room for the deadline at its start. */
+  request(): Buffer {
+    const { recipes, steps } = this;
+    const stepsAt = recipeAt(recipes.length);
+    const request = Buffer.allocUnsafe(stepsAt - 1 + steps.length * DOUBLE);
+    let at = request.writeDoubleLE(stepsAt, DOUBLE);
+    for (const recipe of recipes)
+      for (let i = 0; i < recipe.length; i++) at = request.writeDoubleLE(recipe[i]!, at);
+    for (let i = 0; i < steps.length; i++) at = request.writeDoubleLE(steps[i]!, at);
+    return request;
   }
 
-  json(): string {
-    const asks: (number | string)[] = [];
-    for (const { tickets, manner, counters } of this.runs) {
-      const { call, lease } = tickets[0]!;
-      asks.push(tickets.length, call.cost, manner, lease || 0, counters.length);
-      for (const counter of counters) asks.push(counter);
-    }
-    const rest = JSON.stringify([this.layout, this.renewals, this.refundFields, asks]);
-    return `[[${this.recipes.join()}],${rest.slice(1)}`;
-  }
+  settle(reply: Buffer): void {
+    const now = numberIn(reply, 0);
+    let at = HEADER;
+    for (const run of this.runs) {
+      const width = run[0]!.claims.length;
+      const passed = numberIn(reply, at);
+      const turns = numberIn(reply, at + 1);
+      const turnWidth = 1 + 2 * width;
+      const readings = at + 2 + turns * turnWidth;
 
-  tickets(): Ticket[] {
-    return this.runs.flatMap(({ tickets }) => tickets);
-  }
-
-  /** For each run: how many passed and their turns; then for each claim what remains, its reset, and its retry time if some did not pass. */
-  settle(reply: Reply): void {
-    const [micros] = reply;
-    let at = 2;
-    for (const { tickets, manner, counters } of this.runs) {
-      const passed = reply[at++] as number;
-      const turns = reply[at++] as (Turn | 0)[] | 0;
-      const width = passed < tickets.length ? 3 : 2;
-      for (let n = 0; n < tickets.length; n++) {
-        const ticket = tickets[n]!;
-        const { claims, call } = ticket;
-        const spentSince = Math.max(passed - 1 - n, 0) * call.cost;
-        for (let i = 0; i < claims.length; i++) {
-          claims[i]!.remaining = Math.floor((reply[at + i * width] as number) + spentSince);
-          claims[i]!.resetMs = (reply[at + i * width + 1] as number) / 1000;
+      for (let n = 0; n < run.length; n++) {
+        const ticket = run[n]!;
+        const spentSince = Math.max(passed - 1 - n, 0) * ticket.call.cost;
+        for (let i = 0; i < width; i++) {
+          const claim = ticket.claims[i]!;
+          claim.remaining = Math.floor(numberIn(reply, readings + 3 * i) + spentSince);
+          claim.resetMs = numberIn(reply, readings + 3 * i + 1);
+          claim.time = now;
         }
-        if (n >= passed) ticket.refuse(denialsOf(ticket, reply, at, n === passed));
-        else if (manner === PEEK) ticket.pass(0);
-        else this.grant(ticket, micros, turns === 0 ? 0 : turns[n]);
+        if (n >= passed) ticket.refuse(denialsOf(ticket, reply, readings, n === passed));
+        else if (n < turns) this.grantTurn(ticket, reply, at + 2 + n * turnWidth);
+        else ticket.pass(0, ticket.peeks ? 0 : now);
       }
-      at += counters.length * width;
+      at = readings + 3 * width;
     }
   }
 
-  private grant(ticket: Ticket, micros: number, turn: Turn | 0 | undefined): void {
-    ticket.grantedAt = ticket.startsAt = micros;
-    if (typeof turn !== 'object') return ticket.pass(0);
-    const [waitMicros, ...receipts] = turn;
-    ticket.claims.forEach((claim, i) => (claim.receipt = receipts[i] ?? ''));
-    ticket.startsAt += Number(waitMicros);
-    if (ticket.startsAt === micros) return ticket.pass(0);
+  private grantTurn(ticket: Ticket, reply: Buffer, at: number): void {
+    ticket.claims.forEach((claim, i) => {
+      claim.time = numberIn(reply, at + 1 + 2 * i);
+      claim.length = numberIn(reply, at + 2 + 2 * i);
+    });
     const { scripts, clock, engine } = this.parts;
-    const leftMs = scripts.localTime(ticket.startsAt) - clock.now();
-    ticket.pass(leftMs > 0 ? engine.clock.now() - ticket.call.now + leftMs : 0);
+    const waitMs = numberIn(reply, at);
+    const startsAt = numberIn(reply, 0) + waitMs;
+    const leftMs = waitMs > 0 ? scripts.localTime(startsAt) - clock.now() : 0;
+    ticket.pass(leftMs > 0 ? engine.clock.now() - ticket.call.now + leftMs : 0, startsAt);
   }
 
-  private indexOf({ limit, key }: Claim): number {
-    let byKey = this.indexes.get(limit.names.counters);
-    if (byKey === undefined) this.indexes.set(limit.names.counters, (byKey = new Map<string, number>()));
-    let index = byKey.get(key);
-    if (index === undefined) {
-      const { json, paged } = limit.recipeFor(key);
-      index = this.layout.push(this.recipes.indexOf(json) + 1 || this.recipes.push(json));
-      byKey.set(key, index);
-      this.counterKeys.push(limit.names.counter(key));
-      if (paged) this.pageKeys.push(limit.names.pagesOf(key));
-    }
-    return index;
+  /** Adds a claim's keys, and returns where its recipe is. */
+  private place({ limit, key }: Claim): number {
+    const { text, numbers, warmsUp } = limit.recipeFor(key);
+    if (warmsUp) this.keys.push(limit.names.warmth(key));
+    this.keys.push(limit.names.counter(key));
+    const known = this.recipeTexts.indexOf(text);
+    if (known !== -1) return recipeAt(known);
+    this.recipeTexts.push(text);
+    return recipeAt(this.recipes.push(numbers) - 1);
   }
 }
 
-function denialsOf({ claims, call }: Ticket, reply: Reply, at: number, isNews: boolean): Denial[] {
+function actionFor(ticket: Ticket): number {
+  const { call, claims } = ticket;
+  ticket.peeks = ticket.leavesNoTrace;
+  if (ticket.peeks) return Action.peek;
+  if (call.options.prioritized) return Action.askPrioritized;
+  const { limit, key } = claims[0]!;
+  return claims.length === 1 && call.cost > 0 && limit.recipeFor(key).failsFast
+    ? Action.askWindow
+    : Action.ask;
+}
+
+/** Lua counts bytes from 1. */
+function recipeAt(index: number): number {
+  return (HEADER + index * RECIPE_FIELDS.length) * DOUBLE + 1;
+}
+
+function numberIn(reply: Buffer, index: number): number {
+  return reply.readDoubleLE(index * DOUBLE);
+}
+
+function denialsOf({ claims, call }: Ticket, reply: Buffer, readings: number, isNews: boolean): Denial[] {
   const denials: Denial[] = [];
   claims.forEach((claim, i) => {
-    const retry = reply[at + i * 3 + 2] as number;
+    const retry = numberIn(reply, readings + 3 * i + 2);
     if (retry === NOT_REFUSING) return;
-    const retryMs = retry === NO_RETRY ? undefined : retry / 1000;
-    if (isNews) claim.limit.noteRefusal(call, claim, retryMs, reply[0]);
+    const retryMs = retry === NO_RETRY ? undefined : retry;
+    if (isNews) claim.limit.noteRefusal(call, claim, retryMs);
     denials.push([claim, retryMs]);
   });
   return denials;
-}
-
-function areAlike(first: Ticket, next: Ticket): boolean {
-  const { claims } = next;
-  if (next.lease !== '' || first.call.cost !== next.call.cost || first.claims.length !== claims.length)
-    return false;
-  for (let i = 0; i < claims.length; i++) {
-    const model = first.claims[i]!;
-    if (model.limit !== claims[i]!.limit || model.key !== claims[i]!.key) return false;
-  }
-  return true;
 }

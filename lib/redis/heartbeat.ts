@@ -113,8 +113,9 @@ export class Heartbeat {
   /** An empty batch, held to a decision's deadline. Without it a slow Redis or a lost shard would come and go. */
   private probe(): Promise<unknown> {
     const { link, scripts } = this.parts;
+    const request = new Batch(this.parts, '').request();
     return new Promise((answered, failed) =>
-      scripts.decide({ keys: [link.troubledKey ?? this.key], json: Batch.EMPTY, answered, failed }),
+      scripts.decide([link.troubledKey ?? this.key], request, answered, failed),
     );
   }
 

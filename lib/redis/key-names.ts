@@ -9,22 +9,21 @@ const DIGEST_LENGTH = 10;
 export class KeyNames {
   /** What all of the resource's keys start with. */
   readonly home: string;
-  /** What all of the rule's counters start with. */
-  readonly counters: string;
-  private readonly pages: string;
+  private readonly counters: string;
+  private readonly warmths: string;
 
   constructor(prefix: string, resource: string, rule: string) {
     const digest = createHash('sha256').update(`${FORMAT} ${rule}`).digest('base64url');
     this.home = `${prefix}{${keyText(resource).replace(/[%{}]/g, encodeURIComponent)}}`;
     this.counters = `${this.home}${digest.slice(0, DIGEST_LENGTH)}:`;
-    this.pages = `${this.home}${digest.slice(0, DIGEST_LENGTH)}+`;
+    this.warmths = `${this.home}${digest.slice(0, DIGEST_LENGTH)}+`;
   }
 
   counter(key: string): string {
     return this.counters + key;
   }
 
-  pagesOf(key: string): string {
-    return this.pages + key;
+  warmth(key: string): string {
+    return this.warmths + key;
   }
 }

@@ -1,4 +1,4 @@
-import { Batch, type Refund } from './batch.js';
+import { Batch, type Refund, type Run } from './batch.js';
 import type { Parts } from './parts.js';
 import type { Watch } from './patience.js';
 import { noAnswer } from './scripts.js';
@@ -6,15 +6,19 @@ import type { Claim, Ticket } from './ticket.js';
 
 /** Making a connection takes several round trips, so the very first calls get at least this long. */
 const FIRST_CALLS_WAIT_MS = 250;
+/** This many runs leave before the turn ends, so that Redis works while the rest gather. It doubles each time. */
+const EARLY_RUNS = 50;
+const LONGEST_RUN = 1000;
 
-/** Gathers what one turn of the event loop has for Redis, and sends it in as few batches as it can. */
+/** Gathers what one turn of the event loop has for Redis, and sends it in few batches. */
 export class Outbox {
   /** The calls whose leases must be renewed. */
   readonly leaseholders = new Set<Ticket>();
-  private asks: Ticket[] = [];
+  private runs: Run[] = [];
   private refunds: Refund[] = [];
   private renewing = false;
   private scheduled = false;
+  private sendsEarlyAt = EARLY_RUNS;
   private awaitingConnection: Watch | undefined;
   private inFlight = 0;
   private onDrained: (() => void) | undefined;
@@ -28,12 +32,20 @@ export class Outbox {
     });
   }
 
-  newLease(): string {
-    return this.parts.uniqueName();
+  newLease(): number {
+    return this.parts.uniqueNumber();
   }
 
   ask(ticket: Ticket): void {
-    this.asks.push(ticket);
+    const { runs } = this;
+    const last = runs.length > 0 ? runs[runs.length - 1] : undefined;
+    if (last !== undefined && last.length < LONGEST_RUN && ticket.isLike(last[0]!))
+      return void last.push(ticket);
+    if (runs.length >= this.sendsEarlyAt && this.parts.link.state === 'up') {
+      this.sendsEarlyAt *= 2;
+      this.sendAll();
+    }
+    this.runs.push([ticket]);
     this.schedule();
   }
 
@@ -67,14 +79,14 @@ export class Outbox {
 
   private readonly flush = (): void => {
     this.scheduled = false;
-    const { link } = this.parts;
-    if (link.state === 'connecting' && this.onDrained === undefined) return this.awaitConnection();
-    const { asks, refunds, renewing } = this;
-    this.asks = [];
-    this.refunds = [];
-    this.renewing = false;
-    if (link.state === 'up') this.sendAll(renewing, refunds, asks);
-    else for (const ticket of asks) ticket.fallBack();
+    this.sendsEarlyAt = EARLY_RUNS;
+    const { state } = this.parts.link;
+    if (state === 'up') this.sendAll();
+    else if (state === 'connecting' && this.onDrained === undefined) return this.awaitConnection();
+    else {
+      this.refunds = [];
+      fallBack(this.runs.splice(0));
+    }
     this.noteIfDrained();
   };
 
@@ -87,62 +99,77 @@ export class Outbox {
     });
   }
 
-  private sendAll(renewing: boolean, refunds: readonly Refund[], asks: readonly Ticket[]): void {
-    const open = new Map<string, Batch>();
-    let batch: Batch | undefined;
+  private sendAll(): void {
+    const { runs, refunds } = this;
+    const batches: Batch[] = [];
+    const byHome = this.sharded ? new Map<string, Batch>() : undefined;
     const batchFor = ({ limit: { names } }: Claim): Batch => {
-      if (batch?.home === names.home && !batch.full) return batch;
-      const shard = this.sharded ? names.home : '';
-      batch = open.get(shard);
-      if (batch?.full) this.send(batch);
-      if (batch === undefined || batch.full) open.set(shard, (batch = new Batch(this.parts, names.home)));
+      let batch = byHome ? byHome.get(names.home) : batches.at(-1);
+      if (batch === undefined || batch.full) {
+        batches.push((batch = new Batch(this.parts, names.home)));
+        byHome?.set(names.home, batch);
+      }
       return batch;
     };
 
-    for (const ticket of renewing ? this.leaseholders : []) {
-      for (const claim of ticket.claims) if (claim.limit.leases) batchFor(claim).renew(ticket, claim);
+    if (this.renewing) {
+      for (const ticket of this.leaseholders) {
+        for (const claim of ticket.claims) if (claim.limit.leases) batchFor(claim).renew(ticket, claim);
+      }
     }
     for (const refund of refunds) batchFor(refund[1]).refund(refund);
-    for (const ticket of asks) batchFor(ticket.claims[0]!).ask(ticket);
-    for (const each of open.values()) this.send(each);
+    for (const run of runs) {
+      const claim = run[0]!.claims[0]!;
+      if (run.length > 1 && run.some(hasEnded)) for (const ticket of run) batchFor(claim).ask([ticket]);
+      else batchFor(claim).ask(run);
+    }
+    this.runs = [];
+    this.refunds = [];
+    this.renewing = false;
+    for (const batch of batches) this.send(batch);
   }
 
   private send(batch: Batch): void {
     const { sharded } = this;
+    const answered = (reply: Buffer): void => {
+      this.inFlight--;
+      batch.settle(reply);
+      this.noteIfDrained();
+    };
+    const failed = (error: Error): void => {
+      this.inFlight--;
+      if (!sharded && error.message.includes('CROSSSLOT')) this.splitUp(batch);
+      else this.giveUp(batch, error);
+      this.noteIfDrained();
+    };
     this.inFlight++;
-    this.parts.scripts.decide({
-      keys: batch.keys(),
-      json: batch.json(),
-      answered: (reply) => {
-        this.inFlight--;
-        batch.settle(reply);
-        this.noteIfDrained();
-      },
-      failed: (error) => {
-        this.inFlight--;
-        if (!sharded && error.message.includes('CROSSSLOT')) this.splitUp(batch);
-        else this.giveUp(batch, error);
-        this.noteIfDrained();
-      },
-    });
+    this.parts.scripts.decide(batch.keys, batch.request(), answered, failed);
   }
 
   /** Hosted Redis often has shards behind one address, which shows only in this error. */
-  private splitUp(batch: Batch): void {
+  private splitUp({ refunds, runs }: Batch): void {
     this.sharded = true;
-    this.refunds.push(...batch.refunds);
-    for (const ticket of batch.tickets()) this.asks.push(ticket);
+    this.refunds.push(...refunds);
+    this.runs.push(...runs);
     this.schedule();
   }
 
-  private giveUp(batch: Batch, error: Error): void {
+  private giveUp({ home, runs }: Batch, error: Error): void {
     const { link } = this.parts;
-    link.troubledKey = batch.home;
+    link.troubledKey = home;
     link.fail(error);
-    for (const ticket of batch.tickets()) ticket.fallBack();
+    fallBack(runs);
   }
 
   private noteIfDrained(): void {
     if (this.inFlight === 0 && !this.scheduled) this.onDrained?.();
   }
+}
+
+function hasEnded(ticket: Ticket): boolean {
+  return ticket.ending !== undefined;
+}
+
+function fallBack(runs: readonly Run[]): void {
+  for (const run of runs) for (const ticket of run) ticket.fallBack();
 }

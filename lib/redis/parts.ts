@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomInt } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Engine } from '../core/engine.js';
 import type { Clock } from '../core/time/clock.js';
@@ -18,8 +18,7 @@ export class Parts {
   readonly scripts: Scripts;
   /** The last known number of instances. */
   instances: number;
-  private readonly token = randomBytes(6).toString('base64url');
-  private names = 0;
+  private lastNumber = randomInt(2 ** 48 - 1) * 16;
 
   constructor(
     readonly engine: Engine,
@@ -31,14 +30,14 @@ export class Parts {
     this.prefix = settings.prefix;
     this.timeoutMs = settings.timeoutMs;
     this.instances = settings.instances;
-    this.instanceId = `${hostname()}:${process.pid}:${this.token}`;
+    this.instanceId = `${hostname()}:${process.pid}:${randomBytes(4).toString('hex')}`;
     this.link = new Link(engine.reporter);
     this.patience = new Patience(clock, settings.timeoutMs);
     this.scripts = new Scripts(connection.client, clock, this.patience, settings.timeoutMs);
   }
 
-  /** A name that no instance uses again. */
-  uniqueName(): string {
-    return `${this.token}.${this.names++}`;
+  /** Each instance counts on from a random start below 2^52, so no two use the same number at the same time. */
+  uniqueNumber(): number {
+    return ++this.lastNumber;
   }
 }

@@ -4,64 +4,53 @@ import { Pacer } from '../core/shapers/pacer.js';
 import type { Shaper } from '../core/shapers/shaper.js';
 import { TokenBucket } from '../core/shapers/token-bucket.js';
 import { WarmUp } from '../core/shapers/warm-up.js';
+import { RECIPE_FIELDS, Shape } from './lua/wire.js';
 
 /** A lease that its instance has not renewed for this long is free again. */
 export const LEASE_MS = 4000;
 const LONGEST_TTL_MS = 100 * 365 * 24 * 3600 * 1000;
 
-interface Numbers {
-  readonly shape: 'window' | 'bucket' | 'pacer' | 'leases';
-  /** After this long without a change, a counter is as good as new. */
-  readonly ttl: number;
-  readonly [name: string]: number | boolean | string;
-}
+/** `ttl` is how long a counter must go unchanged to be as good as new. */
+type Fields = Partial<Record<(typeof RECIPE_FIELDS)[number], number>> & { readonly ttl: number };
 
-/** A shaper's numbers, as the Lua script reads them. */
+/** A shaper's numbers, as the script reads them. */
 export class Recipe {
-  readonly json: string;
-  /** Its counters have a second key. */
-  readonly paged: boolean;
+  readonly numbers: readonly number[];
+  /** Equal recipes have the same text. */
+  readonly text: string;
+  readonly failsFast: boolean;
+  readonly warmsUp: boolean;
 
-  constructor(readonly shaper: Shaper) {
-    const { ttl, ...numbers } = numbersOf(shaper);
-    this.paged = numbers.shape === 'window';
-    this.json = JSON.stringify(
-      {
-        ...numbers,
-        limit: shaper.limit,
-        windowMs: shaper.windowMs,
-        ttl: String(Math.min(Math.ceil(ttl) + 1, LONGEST_TTL_MS)),
-      },
-      finite,
-    );
+  constructor(
+    readonly shaper: Shaper,
+    sampleCount: number,
+  ) {
+    const { limit, windowMs } = shaper;
+    const own = fieldsOf(shaper);
+    const ttl = Math.min(Math.ceil(own.ttl) + 1, LONGEST_TTL_MS);
+    const fields: Fields = { ...own, limit, windowMs, sampleCount, ttl };
+    this.numbers = RECIPE_FIELDS.map((name) => fields[name] ?? 0);
+    this.text = this.numbers.join();
+    this.failsFast = shaper instanceof FailFast;
+    this.warmsUp = shaper instanceof WarmUp;
   }
 }
 
-function numbersOf(shaper: Shaper): Numbers {
-  if (shaper instanceof FailFast) {
-    const { lends, windowMs, geometry } = shaper;
-    const { sampleCount, bucketMs, exact } = geometry;
-    const ttl = windowMs + (lends ? BORROW_HORIZON_MS : 0);
-    return { shape: 'window', ttl, lends, sampleCount, bucketMs, exact };
-  }
+function fieldsOf(shaper: Shaper): Fields {
+  if (shaper instanceof FailFast) return { shape: Shape.window, ttl: shaper.windowMs + BORROW_HORIZON_MS };
   if (shaper instanceof TokenBucket) {
     const { capacity, limit, windowMs } = shaper;
-    return { shape: 'bucket', ttl: (windowMs * capacity) / (limit || 1), capacity };
+    return { shape: Shape.bucket, ttl: (windowMs * capacity) / (limit || 1), capacity };
   }
   if (shaper instanceof Pacer) {
     const { maxWaitMs, windowMs } = shaper;
-    return { shape: 'pacer', ttl: windowMs + 2 * maxWaitMs, maxWaitMs };
+    return { shape: Shape.pacer, ttl: windowMs + 2 * maxWaitMs, maxWaitMs };
   }
   if (shaper instanceof WarmUp) {
-    const { warn, max, coldPasses, coldFactor, allowsForBatches, limit, windowMs } = shaper;
-    const inner = numbersOf(shaper.inner);
+    const { warn, max, coldPasses, coldFactor, limit, windowMs } = shaper;
+    const inner = fieldsOf(shaper.inner);
     const ttl = inner.ttl + (Math.ceil(max / (limit || 1)) + 2) * windowMs;
-    return { ...inner, ttl, warn, max, coldPasses, coldFactor, allowsForBatches };
+    return { ...inner, ttl, warn, max, coldPasses, coldFactor };
   }
-  return { shape: 'leases', ttl: LEASE_MS, weighs: (shaper as Concurrency).weighs };
-}
-
-/** JSON has no infinity, which a product of huge settings can reach. */
-function finite(_name: string, value: unknown): unknown {
-  return value === Infinity ? Number.MAX_VALUE : value;
+  return { shape: Shape.leases, ttl: LEASE_MS, weighs: Number((shaper as Concurrency).weighs) };
 }

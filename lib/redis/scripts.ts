@@ -2,29 +2,17 @@ import type { Clock } from '../core/time/clock.js';
 import type { RedisClient } from './connection.js';
 import { DECIDE } from './lua/decide.js';
 import { PRESENCE } from './lua/presence.js';
+import { DOUBLE } from './lua/wire.js';
 import type { Patience } from './patience.js';
 
-/** Starts with Redis's time in microseconds. */
-export type Reply = [micros: number, outcome: number, ...rest: unknown[]];
-
-type Script = (
-  keyCount: number,
-  keys: readonly string[],
-  first: string | number,
-  second: string | number,
-) => Promise<Reply>;
-
-export interface Request {
-  readonly keys: readonly string[];
-  readonly json: string;
-  /** Exactly one of these two is called. */
-  answered(reply: Reply): void;
-  failed(error: Error): void;
+interface Commands {
+  sentinelDecideBuffer(...args: unknown[]): Promise<Buffer>;
+  sentinelPresence(keyCount: 1, key: string, instance: string, forMs: number): Promise<(number | string)[]>;
 }
 
 /** Runs the Lua scripts, and learns Redis's time from their replies. */
 export class Scripts {
-  private readonly commands: Record<'sentinelDecide' | 'sentinelPresence', Script>;
+  private readonly commands: Commands;
   /** Redis's time less ours, and never more than it really is. */
   private offsetMs = -Infinity;
 
@@ -36,34 +24,42 @@ export class Scripts {
   ) {
     client.defineCommand('sentinelDecide', { lua: DECIDE });
     client.defineCommand('sentinelPresence', { lua: PRESENCE });
-    this.commands = client as RedisClient & Scripts['commands'];
+    this.commands = client as RedisClient & Commands;
   }
 
   /** A time by Redis's clock, by ours. It is never too early. */
-  localTime(micros: number): number {
-    return micros / 1000 - this.offsetMs;
+  localTime(redisMs: number): number {
+    return redisMs - this.offsetMs;
   }
 
-  /** The script does nothing once the time-out has passed, so a server that thaws runs no backlog. */
-  decide(request: Request): void {
+  /**
+   * Calls exactly one of `answered` and `failed`. The script does nothing once the time-out has passed, so a server
+   * that thaws runs no backlog.
+   */
+  decide(
+    keys: string[],
+    request: Buffer,
+    answered: (reply: Buffer) => void,
+    failed: (error: Error) => void,
+  ): void {
     const { clock, patience, timeoutMs } = this;
-    const watch = patience.watch(timeoutMs, () => request.failed(noAnswer(timeoutMs)));
     const send = (forMs: number): void => {
       const sentAt = clock.now();
-      const deadline = Math.floor((sentAt + this.offsetMs + forMs) * 1000);
-      this.commands.sentinelDecide(request.keys.length, request.keys, deadline, request.json).then(
+      request.writeDoubleLE(sentAt + this.offsetMs + forMs);
+      this.commands.sentinelDecideBuffer(keys.length, keys, request).then(
         (reply) => {
           if (!patience.isRunning(watch)) return;
-          this.learnTime(reply, sentAt);
+          this.learnTime(reply.readDoubleLE(), sentAt);
           // Too late by Redis's clock and not by ours: this process stalled, or that clock has jumped.
-          if (reply[1] === 0) return send(patience.leftMs(watch));
+          if (reply.readDoubleLE(DOUBLE) === 0) return send(patience.leftMs(watch));
           patience.end(watch);
-          request.answered(reply);
+          answered(reply);
         },
-        (error: Error) => patience.end(watch) && request.failed(error),
+        (error: Error) => patience.end(watch) && failed(error),
       );
     };
     send(timeoutMs);
+    const watch = patience.watch(timeoutMs, () => failed(noAnswer(timeoutMs)));
   }
 
   async presence(
@@ -72,17 +68,16 @@ export class Scripts {
     forMs: number,
   ): Promise<{ wasMissing: boolean; count: number }> {
     const sentAt = this.clock.now();
-    const reply = await this.commands.sentinelPresence(1, [key], instance, forMs);
-    this.learnTime(reply, sentAt);
-    return { wasMissing: reply[1] === 1, count: reply[2] as number };
+    // A client with `stringNumbers` gives integers as text.
+    const [micros, missing, count] = (await this.commands.sentinelPresence(1, key, instance, forMs)).map(
+      Number,
+    );
+    this.learnTime(micros! / 1000, sentAt);
+    return { wasMissing: missing === 1, count: count! };
   }
 
   /** Redis read its clock at some time between the sending and now. */
-  private learnTime(reply: Reply, sentAt: number): void {
-    // A client with `stringNumbers` gives integers as text.
-    if (typeof reply[0] === 'string')
-      reply.forEach((value, i) => typeof value === 'string' && (reply[i] = Number(value)));
-    const redisMs = reply[0] / 1000;
+  private learnTime(redisMs: number, sentAt: number): void {
     const least = redisMs - this.clock.now();
     if (least > this.offsetMs || this.offsetMs > redisMs - sentAt) this.offsetMs = least;
   }

@@ -94,7 +94,8 @@ export class SharedLimit extends Limit {
     const shaper = this.local.counters.shaperFor(key);
     let recipe = this.recipes.get(shaper);
     if (recipe === undefined) {
-      recipe = new Recipe(this.perInstance ? this.scaled(shaper, this.instances, 1) : shaper);
+      const whole = this.perInstance ? this.scaled(shaper, this.instances, 1) : shaper;
+      recipe = new Recipe(whole, this.parts.engine.settings.sampleCount);
       this.recipes.set(shaper, recipe);
     }
     return recipe;
@@ -110,19 +111,13 @@ export class SharedLimit extends Limit {
     this.report(call, key, false);
   }
 
-  /** Redis refused this claim at `micros`, by its clock. */
-  noteRefusal(
-    call: Call,
-    { key, remaining = 0, resetMs }: Claim,
-    retryMs: number | undefined,
-    micros: number,
-  ): void {
-    const at = this.parts.scripts.localTime(micros);
+  noteRefusal(call: Call, { key, time, remaining = 0, resetMs }: Claim, retryMs: number | undefined): void {
+    const at = this.parts.scripts.localTime(time);
     let holdsMs = (retryMs ?? Infinity) - (call.options.prioritized ? BORROW_HORIZON_MS : 0);
     if (warmsUp(this.rule)) {
       // The rate may rise with the next tick.
       const tickMs = this.recipeFor(key).shaper.windowMs!;
-      holdsMs = Math.min(holdsMs, tickMs - ((micros / 1000) % tickMs));
+      holdsMs = Math.min(holdsMs, tickMs - (time % tickMs));
     }
     const retryAt = retryMs === undefined ? undefined : at + retryMs;
     this.spent.remember(key, call, at + holdsMs, { retryAt, resetAt: at + resetMs, remaining });

@@ -1,4 +1,5 @@
 import { REFUSE, type Answer, type Call, type Hold, type Outcome } from '../core/call.js';
+import type { Confirmation, ConfirmationListener } from '../core/cluster/cluster.js';
 import type { Entry } from '../core/entry.js';
 import type { Refusal } from '../core/refusal.js';
 import type { Outbox } from './outbox.js';
@@ -9,8 +10,9 @@ export class Claim {
   /** What Redis said was left after this call. */
   remaining: number | undefined = undefined;
   resetMs = 0;
-  /** What the counter needs for a refund. */
-  receipt = '';
+  /** The receipt: where in its counter's time the call was put, and how much of it the call took. */
+  time = 0;
+  length = 0;
 
   constructor(
     readonly limit: SharedLimit,
@@ -25,21 +27,25 @@ export class Claim {
 export type Denial = readonly [claim: Claim, retryAfterMs: number | undefined];
 
 /** One call's claims, from the question to Redis until what it took is given back. They pass together or not at all. */
-export class Ticket implements Hold {
+export class Ticket implements Hold, Confirmation {
   claims: Claim[] = NO_CLAIMS;
-  /** Names the call's place under concurrency limits. Empty if it has none. */
-  lease = '';
-  /** When Redis charged the call, and when it was to start, in microseconds by Redis's clock. 0 if it did not. */
-  grantedAt = 0;
+  /** Names the call's place under concurrency limits. 0 if it has none. */
+  lease = 0;
+  /** When it was to start, by Redis's clock. 0 unless Redis has charged it. */
   startsAt = 0;
+  /** Redis was asked for its answer only. */
+  peeks = false;
   ending: Outcome | 'abandoned' | undefined = undefined;
-  private confirm: ((refusal: Refusal | undefined) => void) | undefined = undefined;
+  private answered = false;
+  private refusal: Refusal | undefined = undefined;
+  private listener: ConfirmationListener | undefined = undefined;
+  private promise: Promise<Refusal | undefined> | undefined = undefined;
 
   private constructor(
     readonly call: Entry,
     private readonly outbox: Outbox,
     private readonly rehearses: boolean,
-    /** Redis is still to answer. */
+    /** It holds nothing in Redis yet. */
     private open: boolean,
   ) {}
 
@@ -63,16 +69,41 @@ export class Ticket implements Hold {
     return this.ending !== undefined && this.claims.every((claim) => this.returns(claim));
   }
 
+  /** Whether the two can be asked for as one. */
+  isLike(other: Ticket): boolean {
+    const { call, claims } = this;
+    if (this.lease !== 0 || call.cost !== other.call.cost || claims.length !== other.claims.length)
+      return false;
+    for (let i = 0; i < claims.length; i++) {
+      const { limit, key } = other.claims[i]!;
+      if (limit !== claims[i]!.limit || key !== claims[i]!.key) return false;
+    }
+    return !call.options.prioritized === !other.call.options.prioritized;
+  }
+
   add(claim: Claim): void {
     if (this.claims === NO_CLAIMS) this.claims = [claim];
     else this.claims.push(claim);
     if (claim.limit.leases) this.lease ||= this.outbox.newLease();
   }
 
+  tell(listener: ConfirmationListener): void {
+    if (this.answered) listener.confirmed(this.refusal);
+    else this.listener = listener;
+  }
+
+  then<Passed, Failed>(
+    onAnswer?: ((refusal: Refusal | undefined) => Passed | PromiseLike<Passed>) | null,
+    onError?: ((error: unknown) => Failed | PromiseLike<Failed>) | null,
+  ): Promise<Passed | Failed> {
+    this.promise ??= new Promise((confirmed) => this.tell({ confirmed }));
+    return this.promise.then(onAnswer, onError);
+  }
+
   commit(): void {
     if (!this.open) return this.settle();
     if (this.rehearses) return;
-    this.call.confirmation = new Promise((resolve) => (this.confirm = resolve));
+    this.call.confirmation = this;
     this.outbox.ask(this);
   }
 
@@ -90,12 +121,13 @@ export class Ticket implements Hold {
   }
 
   /** `waitMs` counts from the call's arrival. */
-  pass(waitMs: number): void {
+  pass(waitMs: number, startsAt = 0): void {
     const { call, claims } = this;
+    this.startsAt = startsAt;
     if (!this.rehearses && waitMs > call.waitMs) call.waitMs = waitMs;
     for (let i = 0; i < claims.length; i++) claims[i]!.limit.notePass(call, claims[i]!.key);
     this.settle();
-    this.confirm?.(undefined);
+    this.answer();
   }
 
   /** The first denial names the rule, and the caller is told the latest time. */
@@ -106,7 +138,8 @@ export class Ticket implements Hold {
       firstRetryMs === undefined ? undefined : Math.max(...denials.map(([, retryMs]) => retryMs ?? 0));
     limit.report(call, key, true);
     if (this.rehearses) call.sparedBy(limit, retryAfterMs);
-    else this.confirm!(this.ending === undefined ? call.refusedBy(limit, retryAfterMs) : undefined);
+    else if (this.ending === undefined) this.refusal = call.refusedBy(limit, retryAfterMs);
+    this.answer();
   }
 
   /** Redis gave no answer. */
@@ -116,10 +149,15 @@ export class Ticket implements Hold {
     else this.pass(Math.max(...this.claims.map(({ byShare }) => byShare)));
   }
 
+  private answer(): void {
+    this.answered = true;
+    this.listener?.confirmed(this.refusal);
+  }
+
   private settle(): void {
     this.open = false;
     if (this.ending !== undefined) this.giveBack();
-    else if (this.lease !== '') this.outbox.leaseholders.add(this);
+    else if (this.lease !== 0) this.outbox.leaseholders.add(this);
   }
 
   private end(ending: Outcome | 'abandoned'): void {
@@ -129,11 +167,11 @@ export class Ticket implements Hold {
 
   private giveBack(): void {
     const { claims, outbox } = this;
-    if (this.lease !== '') outbox.leaseholders.delete(this);
+    if (this.lease !== 0) outbox.leaseholders.delete(this);
     for (let i = 0; i < claims.length; i++) {
       const claim = claims[i]!;
       // A lease that Redis did not grant may have been entered since, by a renewal.
-      if (this.returns(claim) && (this.grantedAt > 0 || claim.limit.leases)) outbox.refund(this, claim);
+      if (this.returns(claim) && (this.startsAt > 0 || claim.limit.leases)) outbox.refund(this, claim);
     }
   }
 

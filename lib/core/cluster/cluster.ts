@@ -1,6 +1,7 @@
 import type { Check } from '../check.js';
 import type { Engine } from '../engine.js';
 import type { Memory } from '../memory.js';
+import type { Refusal } from '../refusal.js';
 import type { Limit } from '../slots/limit.js';
 
 /** Where `clusterMode` rules are decided, such as `redisStore(url)`. */
@@ -27,6 +28,16 @@ export interface ClusterHealth {
   /** The last known number of instances. */
   readonly instances: number;
   readonly lastError: string | undefined;
+}
+
+/** The store's answer about one call: its refusal, or nothing if it agrees. It never rejects. */
+export interface Confirmation extends PromiseLike<Refusal | undefined> {
+  /** In place of `then`, for a sole listener: it costs no promise. */
+  tell(listener: ConfirmationListener): void;
+}
+
+export interface ConfirmationListener {
+  confirmed(refusal: Refusal | undefined): void;
 }
 
 /** Which counters a limit stands for. */

@@ -1,3 +1,5 @@
+import { Shape } from './wire.js';
+
 /**
  * `Pacer`: the last turn given out is `lead` ms after `at`.
  *
@@ -5,7 +7,7 @@
  * out again if everything behind them is given back too.
  */
 export const PACER = /* lua */ `
-function algorithms.pacer()
+algorithms[${Shape.pacer}] = function()
   local SAME_TIME_MS = 0.001
 
   local function waitFor(pace, costMs)
@@ -21,10 +23,11 @@ function algorithms.pacer()
   end
 
   return {
-    open = function(recipe, saved)
-      local at, lead, gaps = -math.huge, 0, nil
+    open = function(key)
+      local saved = call('GET', key)
+      local at, lead, gaps = 0, -math.huge, nil
       if saved then at, lead, gaps = cmsgpack.unpack(saved) end
-      return { recipe = recipe, changed = false, at = at, lead = lead, gaps = gaps or {} }
+      return { key = key, at = at, lead = lead, gaps = gaps or {} }
     end,
 
     check = function(pace, cost, rate)
@@ -41,13 +44,11 @@ function algorithms.pacer()
       local costMs = pace.recipe.windowMs * cost / rate
       pace.lead, pace.at, pace.changed = waitFor(pace, costMs), now, true
       if pace.lead == 0 then pace.gaps = {} end
-      return string.format('%.17g %.17g', now + pace.lead, costMs)
+      return now + pace.lead, costMs
     end,
 
-    refund = function(pace, cost, _, turn)
-      if cost == 0 then return end
-      local ends, length = string.match(turn, '(%S+) (%S+)')
-      ends, length = tonumber(ends), tonumber(length)
+    refund = function(pace, cost, ends, length)
+      if cost == 0 or pace.at == 0 then return end
       local gaps, forgottenBy = {}, now - pace.recipe.windowMs - pace.recipe.maxWaitMs
       for _, gap in ipairs(pace.gaps) do
         if meet(gap[1], ends - length) then
@@ -75,7 +76,7 @@ function algorithms.pacer()
     end,
 
     save = function(pace)
-      if pace.at > -math.huge then return cmsgpack.pack(pace.at, pace.lead, pace.gaps) end
+      call('SET', pace.key, cmsgpack.pack(pace.at, pace.lead, pace.gaps), 'PX', pace.recipe.ttl)
     end,
   }
 end

@@ -1,6 +1,8 @@
+import { Shape } from './wire.js';
+
 /** `TokenBucket`: it counts the tokens that are missing, so a bucket with no key is full. */
 export const TOKEN_BUCKET = /* lua */ `
-function algorithms.bucket()
+algorithms[${Shape.bucket}] = function()
   local function refillMs(recipe, tokens)
     return max(0, ceil((tokens - EPSILON / 2) * recipe.windowMs * 1000 / recipe.limit) / 1000)
   end
@@ -12,13 +14,13 @@ function algorithms.bucket()
   return {
     additive = true,
 
-    open = function(recipe, saved)
-      local spent = 0
+    open = function(key, recipe)
+      local spent, saved = 0, call('GET', key)
       if saved then
-        local before, at = cmsgpack.unpack(saved)
+        local before, at = read('<dd', saved)
         spent = max(0, min(before, recipe.capacity) - max(now - at, 0) * recipe.limit / recipe.windowMs)
       end
-      return { recipe = recipe, changed = false, spent = spent }
+      return { key = key, spent = spent }
     end,
 
     check = function(bucket, cost)
@@ -42,7 +44,8 @@ function algorithms.bucket()
     end,
 
     save = function(bucket)
-      if bucket.spent > 0 then return cmsgpack.pack(bucket.spent, now) end
+      if bucket.spent == 0 then return call('DEL', bucket.key) end
+      call('SET', bucket.key, pack('<dd', bucket.spent, now), 'PX', bucket.recipe.ttl)
     end,
   }
 end

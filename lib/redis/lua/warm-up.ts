@@ -1,3 +1,5 @@
+import { EXACT_SAMPLE_COUNT } from '../../core/statistics/geometry.js';
+
 /**
  * `WarmUp`, around a window or a pacer. Redis does not see a queued call start, so `passes` counts it in advance,
  * under the tick in which it will.
@@ -12,7 +14,8 @@ local function warmingUp(inner)
     local recipe, tick = warmth.recipe, tickOf(warmth, now)
     if tick <= warmth.synced then return end
     local passed = warmth.passes[tick - 1] or 0
-    local quiet = passed == 0 or passed + (recipe.allowsForBatches and max(cost - 1, 0) or 0) < recipe.coldPasses
+    local allowsForBatches = recipe.sampleCount >= ${EXACT_SAMPLE_COUNT}
+    local quiet = passed == 0 or passed + (allowsForBatches and max(cost - 1, 0) or 0) < recipe.coldPasses
     if quiet or warmth.tokens < recipe.warn then
       warmth.tokens = min(recipe.max, floor(warmth.tokens + (tick - warmth.synced) * recipe.limit))
     end
@@ -37,39 +40,43 @@ local function warmingUp(inner)
   end
 
   return {
-    open = function(recipe, saved, key, pagesKey)
-      local tokens, scale, tickMs, synced, passes, innerSaved = 0, 0, 0, 0, nil, nil
-      if saved then tokens, scale, tickMs, synced, passes, innerSaved = cmsgpack.unpack(saved) end
+    open = function(key, recipe, innerKey)
+      local saved = call('GET', key)
+      local tokens, scale, tickMs, synced, passes = 0, 0, 0, 0, nil
+      if saved then tokens, scale, tickMs, synced, passes = cmsgpack.unpack(saved) end
       -- After a change of threshold it stays as far along the ramp as before.
       if scale ~= recipe.max then tokens = scale == 0 and recipe.max or floor(tokens * recipe.max / scale) end
       if tickMs ~= recipe.windowMs then synced, passes = floor(now / recipe.windowMs), {} end
-      local warmth = inner.open(recipe, innerSaved, key, pagesKey)
-      warmth.tokens, warmth.synced, warmth.passes, warmth.stored = tokens, synced, passes, saved and true
+      local warmth = { key = key, stored = saved, tokens = tokens, synced = synced, passes = passes }
+      warmth.inner = inner.open(innerKey, recipe)
+      warmth.inner.recipe = recipe
       return warmth
     end,
 
-    check = function(warmth, cost, _, prioritized)
-      return inner.check(warmth, cost, rateOf(warmth, cost), prioritized)
+    check = function(warmth, cost)
+      return inner.check(warmth.inner, cost, rateOf(warmth, cost), false)
     end,
 
     commit = function(warmth, cost, _, countedAt, startsAt)
       count(warmth, cost, startsAt)
-      return inner.commit(warmth, cost, rateOf(warmth, cost), countedAt)
+      return inner.commit(warmth.inner, cost, rateOf(warmth, cost), countedAt)
     end,
 
-    refund = function(warmth, cost, grantedAt, receipt, missedStart)
+    refund = function(warmth, cost, time, length, missedStart)
       if missedStart > 0 then count(warmth, -cost, missedStart) end
-      inner.refund(warmth, cost, grantedAt, receipt)
+      inner.refund(warmth.inner, cost, time, length)
+      warmth.changed = true
     end,
 
     quota = function(warmth)
-      return inner.quota(warmth, rateOf(warmth, 1))
+      return inner.quota(warmth.inner, rateOf(warmth, 1))
     end,
 
     save = function(warmth)
       local recipe = warmth.recipe
-      return cmsgpack.pack(
-        warmth.tokens, recipe.max, recipe.windowMs, warmth.synced, warmth.passes, inner.save(warmth) or false)
+      local state = cmsgpack.pack(warmth.tokens, recipe.max, recipe.windowMs, warmth.synced, warmth.passes)
+      call('SET', warmth.key, state, 'PX', recipe.ttl)
+      if warmth.inner.changed then inner.save(warmth.inner) end
     end,
   }
 end
