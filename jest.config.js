@@ -26,7 +26,7 @@ const current = {
 const nest11 = {
   ...current,
   displayName: 'nest11',
-  testMatch: ['<rootDir>/test/nest/**/*.spec.ts'],
+  testMatch: ['<rootDir>/test/nest/**/*.spec.ts', '<rootDir>/test/console/{api,access}.spec.ts'],
   moduleNameMapper: {
     '^@nestjs/(.*)$': '<rootDir>/test/nest11/node_modules/@nestjs/$1',
     ...current.moduleNameMapper,

@@ -1,0 +1,72 @@
+import { randomUUID } from 'node:crypto';
+import {
+  allByName,
+  Child,
+  figure,
+  interleave,
+  LoadGenerator,
+  note,
+  over,
+  section,
+  sized,
+  table,
+  verdict,
+} from '../support/index.js';
+
+const PATHS = Array.from({ length: 200 }, (_, i) => `/things/${i}`);
+const PLANS = ['free', 'pro', 'enterprise'];
+const NAMES = ['plain', 'watched'] as const;
+const token = randomUUID();
+
+await section('An open console and a scrape every second', async () => {
+  const apps = await allByName(NAMES, async (label) => {
+    const child = new Child<typeof import('./server.js')>(new URL('./server.js', import.meta.url), { label });
+    const port = await child.call('start', PATHS, label === 'watched' ? token : undefined);
+    return { child, shoppers: new LoadGenerator(port), operator: new LoadGenerator(port, 4) };
+  });
+  const { watched } = apps;
+
+  const read = async (path: string) => {
+    const status = await watched.operator.send({ path, headers: { authorization: `Bearer ${token}` } });
+    if (status !== 200) throw new Error(`${path} answered ${status}`);
+  };
+  const scrape = () => read('/metrics');
+  /** What the first view asks for. It asks for `callers` only every other second. */
+  const refreshPage = () => {
+    const addresses = ['status', 'resources', 'callers', `traffic?from=${Date.now() - 5000}`];
+    return Promise.all(addresses.map((address) => read(`/sentinel/api/${address}`)));
+  };
+  const request = (i: number) => ({
+    path: PATHS[i % PATHS.length]!,
+    headers: { 'x-plan': PLANS[i % PLANS.length]! },
+  });
+
+  // A page that has been open for a while has warmed its code too.
+  for (const name of NAMES) await apps[name].shoppers.run({ request, ms: 1500 });
+  for (let i = 0; i < 30; i++) await Promise.all([refreshPage(), scrape()]);
+
+  const perCall = await interleave(NAMES, { rounds: sized(17, 5) }, async (name) => {
+    const { child, shoppers } = apps[name];
+    const before = await child.cpuMicros();
+    const watching = name === 'watched' ? [refreshPage(), scrape()] : [];
+    const [calls] = await Promise.all([shoppers.run({ request, ms: 1000 }), ...watching]);
+    return ((await child.cpuMicros()) - before) / calls;
+  });
+  const alone = await interleave(['page', 'scrape'], { rounds: 15 }, async (part) => {
+    return (await watched.child.cpuDuring(part === 'page' ? refreshPage : scrape)) / 1000;
+  });
+
+  const share = over(perCall.plain, perCall.watched).map((ratio) => 100 * (1 - ratio));
+  table(
+    ['Sentinel alone, µs a request', 'Watched, µs a request', 'Share of CPU, %', 'Target'],
+    [[figure(perCall.plain), figure(perCall.watched), figure(share), verdict(share, { atMost: 3 }, '%')]],
+  );
+  note(
+    `Timed alone, a refresh of the page takes ${figure(alone.page)} ms of CPU and a scrape ${figure(alone.scrape)} ms.`,
+  );
+
+  for (const { child, shoppers, operator } of Object.values(apps)) {
+    await Promise.all([shoppers.close(), operator.close()]);
+    await child.stop();
+  }
+});
