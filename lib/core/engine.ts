@@ -1,5 +1,6 @@
 import type { Entry } from './entry.js';
 import { Reporter } from './events.js';
+import { Roster } from './roster.js';
 import type { Settings } from './settings.js';
 import { EventLoop } from './signals/event-loop.js';
 import { thisProcess, type SignalSource } from './signals/source.js';
@@ -15,7 +16,7 @@ export class Engine {
   /** The shape of the window that `inbound` and each resource keep. */
   readonly second: Geometry;
   /** Calls that are admitted and have not started. */
-  readonly waiting = new Set<Entry>();
+  readonly waiting = new Roster<Entry>();
   readonly source: SignalSource;
   readonly loop: EventLoop;
   closed = false;

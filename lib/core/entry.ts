@@ -4,6 +4,7 @@ import type { Confirmation } from './cluster/cluster.js';
 import type { Engine } from './engine.js';
 import { Refusal } from './refusal.js';
 import type { Resource } from './resource.js';
+import { OFF_ROSTER } from './roster.js';
 import type { Meter } from './statistics/meter.js';
 
 const NO_HOLDS: readonly Hold[] = [];
@@ -26,6 +27,8 @@ export class Entry implements Call {
   borrowedAt: number | undefined = undefined;
   /** @internal */
   holds = NO_HOLDS;
+  /** @internal Among the calls that wait. */
+  place = OFF_ROSTER;
   private phase: 'checking' | 'waiting' | 'running' | 'ended' = 'checking';
   private startedAt: number | undefined = undefined;
   private respondedAt: number | undefined = undefined;
@@ -131,6 +134,7 @@ export class Entry implements Call {
 
   /** @internal Refuses a waiting call, and tells whoever waits for it. */
   drop(by: Pick<Check, 'kind' | 'rule'>): void {
+    if (this.phase !== 'waiting') return;
     const refusal = this.refusedBy(by, undefined);
     this.dropListener?.(refusal);
   }

@@ -181,7 +181,7 @@ export class Sentinel {
     if (engine.closed) return;
     engine.closed = true;
     engine.loop.stop();
-    for (const entry of engine.waiting) entry.drop(CLOSING);
+    for (const entry of engine.waiting.list()) entry.drop(CLOSING);
     await this.cluster?.close();
   }
 

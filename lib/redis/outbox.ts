@@ -1,3 +1,4 @@
+import { Roster } from '../core/roster.js';
 import { Batch, type Refund, type Run } from './batch.js';
 import type { Parts } from './parts.js';
 import type { Watch } from './patience.js';
@@ -13,7 +14,7 @@ const LONGEST_RUN = 1000;
 /** Gathers what one turn of the event loop has for Redis, and sends it in few batches. */
 export class Outbox {
   /** The calls whose leases must be renewed. */
-  readonly leaseholders = new Set<Ticket>();
+  readonly leaseholders = new Roster<Ticket>();
   private runs: Run[] = [];
   private refunds: Refund[] = [];
   private renewing = false;
@@ -113,7 +114,7 @@ export class Outbox {
     };
 
     if (this.renewing) {
-      for (const ticket of this.leaseholders) {
+      for (const ticket of this.leaseholders.list()) {
         for (const claim of ticket.claims) if (claim.limit.leases) batchFor(claim).renew(ticket, claim);
       }
     }

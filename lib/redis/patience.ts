@@ -1,10 +1,11 @@
+import { OFF_ROSTER, Roster, type Placed } from '../core/roster.js';
 import type { Clock } from '../core/time/clock.js';
 
 const STEPS_IN_TIMEOUT = 10;
 /** However long a step really took, it counts as no more than this many. */
 const MOST_STEPS_COUNTED = 2;
 
-export interface Watch {
+export interface Watch extends Placed {
   readonly endsAt: number;
   readonly giveUp: () => void;
 }
@@ -14,7 +15,7 @@ export interface Watch {
  * loop, timers fire before sockets are read, so a plain one would blame Redis for a reply that is already here.
  */
 export class Patience {
-  private readonly watches = new Set<Watch>();
+  private readonly watches = new Roster<Watch>();
   private readonly stepMs: number;
   private awakeMs = 0;
   /** Absent while the timer rests. */
@@ -29,7 +30,7 @@ export class Patience {
 
   watch(forMs: number, giveUp: () => void): Watch {
     if (this.steppedAt === undefined) this.takeStep();
-    const watch = { endsAt: this.awake() + forMs, giveUp };
+    const watch = { endsAt: this.awake() + forMs, giveUp, place: OFF_ROSTER };
     this.watches.add(watch);
     return watch;
   }
@@ -39,7 +40,7 @@ export class Patience {
   }
 
   isRunning(watch: Watch): boolean {
-    return this.watches.has(watch);
+    return watch.place !== OFF_ROSTER;
   }
 
   /** Returns false if it had ended already. */
@@ -58,7 +59,8 @@ export class Patience {
     this.clock.schedule(this.steppedAt + this.stepMs, () => {
       if (this.watches.size === 0) return void (this.steppedAt = undefined);
       this.takeStep();
-      for (const watch of this.watches) if (watch.endsAt <= this.awakeMs && this.end(watch)) watch.giveUp();
+      for (const watch of this.watches.list())
+        if (watch.endsAt <= this.awakeMs && this.end(watch)) watch.giveUp();
     });
   }
 }

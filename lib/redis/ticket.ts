@@ -2,6 +2,7 @@ import { REFUSE, type Answer, type Call, type Hold, type Outcome } from '../core
 import type { Confirmation, ConfirmationListener } from '../core/cluster/cluster.js';
 import type { Entry } from '../core/entry.js';
 import type { Refusal } from '../core/refusal.js';
+import { OFF_ROSTER } from '../core/roster.js';
 import type { Outbox } from './outbox.js';
 import type { SharedLimit } from './shared-limit.js';
 
@@ -36,6 +37,8 @@ export class Ticket implements Hold, Confirmation {
   /** Redis was asked for its answer only. */
   peeks = false;
   ending: Outcome | 'abandoned' | undefined = undefined;
+  /** Among the leaseholders. */
+  place = OFF_ROSTER;
   private answered = false;
   private refusal: Refusal | undefined = undefined;
   private listener: ConfirmationListener | undefined = undefined;
@@ -167,7 +170,7 @@ export class Ticket implements Hold, Confirmation {
 
   private giveBack(): void {
     const { claims, outbox } = this;
-    if (this.lease !== 0) outbox.leaseholders.delete(this);
+    outbox.leaseholders.delete(this);
     for (let i = 0; i < claims.length; i++) {
       const claim = claims[i]!;
       // A lease that Redis did not grant may have been entered since, by a renewal.
