@@ -26,6 +26,7 @@ export function install() {
  * Each run has its own, so that no other build changes the code under it.
  */
 export function build() {
+  execFileSync(process.execPath, ['scripts/build-page.js'], { cwd: root, stdio });
   fs.mkdirSync(join(benchFolder, 'build'), { recursive: true });
   const folder = fs.mkdtempSync(join(benchFolder, 'build', 'run-'));
   const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');

@@ -1,3 +1,4 @@
+import { performance } from 'node:perf_hooks';
 import { ThrottlerStorageService } from '@nestjs/throttler';
 import { circuitBreaker, handleAll, SamplingBreaker } from 'cockatiel';
 import { ManualClock } from 'nestjs-sentinel/testing';
@@ -18,8 +19,27 @@ async function withEveryKeyKnown(step: Step): Promise<Step> {
   return step;
 }
 
+/** The least that any limiter can do: find a record by its name, read the clock, and write to the record. */
+function floor(count: number, nameAt: (index: number) => string): Step {
+  const records = new Map(
+    Array.from({ length: count }, (_, index) => [nameAt(index), { calls: 0, atMs: 0.5 }]),
+  );
+  return (index) => {
+    const record = records.get(nameAt(index))!;
+    record.atMs = performance.now();
+    record.calls++;
+  };
+}
+
+const resourceNames = (count: number) => Array.from({ length: count }, (_, index) => `resource-${index}`);
+
+function floorAmong(count: number): Step {
+  const names = resourceNames(count);
+  return floor(count, (index) => names[scattered(index, count)]!);
+}
+
 function amongResources(count: number, called: number): Step {
-  const names = Array.from({ length: count }, (_, index) => `resource-${index}`);
+  const names = resourceNames(count);
   const sentinel = sentinelWith({ flow: names.map((resource) => ({ resource, count: UNREACHED })) });
   for (const name of names) enterAndExit(sentinel, name);
   return (index) => enterAndExit(sentinel, names[scattered(index, called)]!);
@@ -98,6 +118,11 @@ const contenders = {
       storage.increment(keyAt(index), 60_000, UNREACHED, 60_000, 'default'),
     );
   },
+
+  'floor for one key': () => floor(1, () => resource),
+  'floor per key': () => floor(KEYS, keyAt),
+  'floor among 10': () => floorAmong(10),
+  'floor among 10,000': () => floorAmong(10_000),
 
   '10 resources': () => amongResources(10, 10),
   '10 of 10,000 resources': () => amongResources(10_000, 10),

@@ -44,6 +44,8 @@ await section('One decision, against the peers', async () => {
     },
     { work: perKey, against: RLF, sides: ['per key', 'consume per key'], target: { atLeast: 2 } },
     { work: perKey, against: '@nestjs/throttler’s storage', sides: ['per key', 'increment per key'] },
+    { work: 'Floor: one key', against: RLF, sides: ['floor for one key', 'consume'] },
+    { work: 'Floor: one of 100,000 keys', against: RLF, sides: ['floor per key', 'consume per key'] },
   ];
   const ns = await timePairs(pairs);
   table(
@@ -64,32 +66,42 @@ await section('One decision, against the peers', async () => {
 
 await section('One decision, as the engine grows', async () => {
   const ten = '10 resources and rules';
+  const target = { atMost: 1.5 };
   const pairs: Pair[] = [
     {
       work: '10,000 resources and rules, 10 in use',
       against: ten,
       sides: ['10 of 10,000 resources', '10 resources'],
+      target,
     },
     {
       work: '10,000 resources and rules, all in use',
       against: ten,
       sides: ['10,000 resources', '10 resources'],
+      target,
     },
     {
       work: 'A pass, near a limit of a million',
       against: 'a limit of 10',
       sides: ['near a million', 'near 10'],
+      target,
     },
     {
       work: 'A refusal, at a limit of a million',
       against: 'a limit of 10',
       sides: ['over a million', 'over 10'],
+      target,
+    },
+    {
+      work: 'Floor: 10,000 records, all in use',
+      against: '10 records',
+      sides: ['floor among 10,000', 'floor among 10'],
     },
   ];
   const ns = await timePairs(pairs);
   table(
     ['Work', 'ns', 'Against', 'ns', 'Ratio', 'Target'],
-    pairs.map(({ work, against, sides: [large, small] }) => {
+    pairs.map(({ work, against, sides: [large, small], target }) => {
       const ratio = over(ns[large], ns[small]);
       return [
         work,
@@ -97,7 +109,7 @@ await section('One decision, as the engine grows', async () => {
         against,
         figure(ns[small]),
         figure(ratio),
-        verdict(ratio, { atMost: 1.5 }),
+        target ? verdict(ratio, target) : '',
       ];
     }),
   );
