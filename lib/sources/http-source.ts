@@ -1,9 +1,9 @@
-import { unescape } from 'node:querystring';
 import { defer, finalize, repeat } from 'rxjs';
 import { z } from 'zod';
+import { credentialsIn, withCause } from './http-request.js';
 import { pause } from './pause.js';
 import { formatOfFile } from './rule-file.js';
-import { asError, type RuleSource, type SourceOptions } from './rule-source.js';
+import type { RuleSource, SourceOptions } from './rule-source.js';
 import { readText, refuseIfTooLarge } from './rule-text.js';
 import { checkOptions, commonOptions, milliseconds } from './source-options.js';
 import { textSource } from './text-source.js';
@@ -92,15 +92,8 @@ class Poller {
   }
 
   private async headers(): Promise<Headers> {
-    const { username, password } = this.url;
     const { headers: given = {} } = this.options;
-    const headers = new Headers();
-    if (username || password) {
-      headers.set(
-        'authorization',
-        `Basic ${Buffer.from(unescape(`${username}:${password}`)).toString('base64')}`,
-      );
-    }
+    const headers = credentialsIn(this.url);
     if (this.cached?.etag) headers.set('if-none-match', this.cached.etag);
     for (const [name, value] of Object.entries(typeof given === 'function' ? await given() : given)) {
       try {
@@ -112,12 +105,4 @@ class Poller {
     }
     return headers;
   }
-}
-
-/** `fetch` says only "fetch failed" or "terminated", and keeps the reason in `cause`. */
-function withCause(thrown: unknown): Error {
-  const error = asError(thrown);
-  if (error.name !== 'TypeError' || error.cause === undefined) return error;
-  const { message, code } = asError(error.cause) as NodeJS.ErrnoException;
-  return new Error(`the request failed: ${message || code}`);
 }

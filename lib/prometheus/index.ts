@@ -1,0 +1,2 @@
+export type { SentinelPrometheusAsyncOptions, SentinelPrometheusOptions } from './options.js';
+export { SentinelPrometheusModule } from './prometheus.module.js';
