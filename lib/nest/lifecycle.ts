@@ -97,7 +97,7 @@ export class Lifecycle implements OnModuleInit, OnModuleDestroy {
     config.getGlobalGuards().unshift(this.guard);
     if (runtime.protectsAll) config.getGlobalInterceptors().unshift(this.interceptor);
     // Nest tries filters from the last to the first.
-    config.getGlobalFilters().unshift(new RefusalFilter(runtime.transports, this.adapterHost));
+    config.getGlobalFilters().unshift(new RefusalFilter(runtime.transports));
   }
 
   private async instrumentHosts(): Promise<Host[]> {

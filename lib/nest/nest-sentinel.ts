@@ -9,6 +9,7 @@ import {
   type RunOptions,
 } from '../core/index.js';
 import type { Vet } from '../core/rules/parse-rules.js';
+import { CallerDemand } from './calls/caller-demand.js';
 import { Caller } from './calls/caller.js';
 import type { SentinelModuleOptions } from './options.js';
 import { objectionToWaiting } from './rules/plain-values.js';
@@ -18,12 +19,21 @@ import { HttpBlockException } from './transports/refusals.js';
 /** The `Sentinel` that a Nest application injects. */
 export class NestSentinel extends Sentinel {
   readonly selectors: Selectors;
+  readonly callerDemand: CallerDemand;
   /** The resources that cannot wait, each with a method of its that returns a plain value. */
   readonly synchronous = new Map<string, string>();
 
   constructor(readonly options: SentinelModuleOptions) {
     super(options);
     this.selectors = new Selectors(options, (message) => this.warnOnce(message));
+    this.callerDemand = new CallerDemand(this.rules);
+    this.notices.subscribe(({ type }) => type === 'rules' && this.callerDemand.reconsider());
+  }
+
+  override get needsCallContext(): boolean {
+    if (this.callerDemand.exists) return true;
+    const { settings, reporter } = this.engine;
+    return settings.slots.length > 0 || reporter.observers.some((observer) => observer.needsCallContext);
   }
 
   /** Takes origin, context and keys from the request in hand, unless they are given, and passes them on to `work`. */
@@ -32,8 +42,10 @@ export class NestSentinel extends Sentinel {
     work: () => Result | PromiseLike<Result>,
     options: RunOptions = {},
   ): Promise<Result> {
+    const name = typeof resource === 'string' ? resource : resource.name;
+    this.callerDemand.noteInnerCall(name);
     if (!this.needsCallContext) return super.run(resource, work, options);
-    const above = Caller.of(this.selectors, typeof resource === 'string' ? resource : resource.name);
+    const above = Caller.of(this.selectors, name);
     const {
       context = above.context,
       origin = above.origin,

@@ -13,9 +13,4 @@ export class Runtime {
   ) {
     this.protectsAll = sentinel.options.protect !== 'decorated';
   }
-
-  /** Whether the caller must follow a call into providers. That costs time, so it is done only while it matters. */
-  get carriesCaller(): boolean {
-    return this.sentinel.needsCallContext || this.plans.selectFromCaller;
-  }
 }

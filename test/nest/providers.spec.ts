@@ -353,6 +353,35 @@ it('limits each value of an argument, and warns of an object', async () => {
   expect(logs).toEqual([expect.stringContaining('an object')]);
 });
 
+it.each([
+  ['GET /', false],
+  ['*', true],
+  ['Stock.count', true],
+])(
+  'starts async storage for a per-key rule on %s only if it can reach a provider',
+  async (resource, needed) => {
+    @Injectable()
+    class Stock {
+      @SentinelResource()
+      async count() {}
+    }
+    @Controller()
+    class Shop {
+      constructor(private readonly stock: Stock) {}
+      @Get()
+      list() {
+        return this.stock.count();
+      }
+    }
+    const started = await startApp({ controllers: [Shop], providers: [Stock] });
+    expect(started.sentinel.needsCallContext).toBe(false);
+    started.sentinel.loadRules({ paramFlow: [{ resource, key: 'query.user', count: 1 }] });
+    expect(started.sentinel.needsCallContext).toBe(needed);
+    for (const user of ['ann', 'bob'])
+      expect(await started.statuses(`/?user=${user}`, 2)).toEqual([200, 429]);
+  },
+);
+
 describe.each(MODES)('origin and context, protect: %s', (protect) => {
   @Injectable()
   class Database {

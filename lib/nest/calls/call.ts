@@ -1,4 +1,4 @@
-import { BadRequestException } from '@nestjs/common';
+import { BadRequestException, StreamableFile } from '@nestjs/common';
 import { map, type Observable } from 'rxjs';
 import type { Entry, Outcome, Refusal, Resource } from '../../core/index.js';
 import { quote } from '../../core/rules/problems.js';
@@ -71,12 +71,19 @@ export class Call {
     else this.decided(entry.refusedBy({ kind: 'flow' }, entry.waitMs));
   }
 
+  /** The method has given a result that is no Observable. */
+  workSucceeded(result: unknown): void {
+    // A slow download is not a slow response, and says nothing more to a breaker.
+    if (result instanceof StreamableFile) this.entry?.respond('success');
+    this.workEnded('success');
+  }
+
   /** The method has returned a stream, which may never be subscribed to. */
   workPaused(): void {}
 
   workResumed(): void {}
 
-  workEnded(outcome: Outcome, _result?: unknown): void {
+  workEnded(outcome: Outcome): void {
     this.entry?.exit(outcome);
   }
 

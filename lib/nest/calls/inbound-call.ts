@@ -1,5 +1,5 @@
-import { HttpException, StreamableFile, type ExecutionContext } from '@nestjs/common';
-import type { Subscription } from 'rxjs';
+import { HttpException, type ExecutionContext } from '@nestjs/common';
+import { Subscription } from 'rxjs';
 import {
   BlockException,
   NO_KEY,
@@ -70,6 +70,12 @@ export class InboundCall extends Call {
     return this.arrival.executionContext.getArgs();
   }
 
+  /** Nothing would end the call of an HTTP client that has left, so only the wrapper may decide it. */
+  get clientHasLeft(): boolean {
+    const { http } = this.runtime.transports;
+    return this.arrival.transport === http && http.hasEnded(this.args);
+  }
+
   /** True only the first time, as a global and a bound interceptor may both see the call. */
   intercept(): boolean {
     if (this.intercepted) return false;
@@ -78,7 +84,7 @@ export class InboundCall extends Call {
   }
 
   /** The error for a refusal that no handler will answer. */
-  rejection(): unknown {
+  rejection(): Error | undefined {
     const { refusal } = this;
     if (refusal === undefined || (this.refusalHandler && !this.plan.options.beforeGuards)) return undefined;
     return this.arrival.transport.toError(refusal, this.args);
@@ -93,13 +99,11 @@ export class InboundCall extends Call {
     this.working = true;
   }
 
-  override workEnded(outcome: Outcome, result?: unknown): void {
+  override workEnded(outcome: Outcome): void {
     this.workOutcome = outcome;
     this.workPaused();
-    // A slow download is not a slow response.
-    if (this.plan.responseIndex === undefined) {
-      this.entry?.respond(result instanceof StreamableFile ? 'success' : undefined);
-    }
+    // The time that a client takes to read the reply is not the work's.
+    if (this.plan.responseIndex === undefined) this.entry?.respond();
   }
 
   responseEnded(outcome: Outcome): void {
@@ -154,7 +158,12 @@ export class InboundCall extends Call {
   protected override departure(): Departure {
     if (this.plan.handlesEvents) return () => undefined;
     const gone = (): Error => new HttpException('Client Closed Request', CLIENT_CLOSED_REQUEST);
-    return (leave) => this.arrival.transport.watch(this.args, () => leave(withoutStack(gone)));
+    const { transport } = this.arrival;
+    return (leave) => {
+      const waiting = new Subscription(transport.pause?.(this.args));
+      waiting.add(transport.watch(this.args, () => leave(withoutStack(gone))));
+      return waiting;
+    };
   }
 
   private rawValueOf(parameter: Parameter): unknown {

@@ -29,6 +29,7 @@ export function callInnerMethod(
 ): unknown {
   const { shape } = plan;
   const resource = plan.resource!;
+  runtime.sentinel.callerDemand.noteInnerCall(resource.name);
   const caller = Caller.of(runtime.sentinel.selectors, resource.name);
   const invoke = (): unknown =>
     new Invocation(new Call(runtime, plan, resource, caller), instance, method, args, shape).start();
@@ -90,7 +91,7 @@ export class Invocation {
       call.workPaused();
       return this.followed(result);
     }
-    call.workEnded('success', result);
+    call.workSucceeded(result);
     return result;
   }
 
@@ -131,7 +132,7 @@ export class Invocation {
 
   private asCaller<Result>(work: () => Result): Result {
     const { runtime, caller } = this.call;
-    return runtime.carriesCaller ? caller.run(work) : work();
+    return runtime.sentinel.needsCallContext ? caller.run(work) : work();
   }
 }
 

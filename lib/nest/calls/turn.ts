@@ -8,11 +8,12 @@ import {
   Subscription,
   type SchedulerAction,
   type SchedulerLike,
+  type TeardownLogic,
 } from 'rxjs';
 import type { Clock, Entry, Refusal } from '../../core/index.js';
 
-/** Calls back with the reason if nobody wants a call any more. Returns the function that stops it listening. */
-export type Departure = (leave: (reason: unknown) => void) => (() => void) | undefined;
+/** Calls back with the reason if nobody wants a call any more. Returns what stops it listening. */
+export type Departure = (leave: (reason: unknown) => void) => TeardownLogic;
 
 /**
  * Emits once: nothing when the entry has started, or its refusal. It fails if the caller departs. Then, and on an

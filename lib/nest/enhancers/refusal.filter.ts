@@ -1,5 +1,4 @@
 import { Catch, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
-import { BaseExceptionFilter, type HttpAdapterHost } from '@nestjs/core';
 import { throwError } from 'rxjs';
 import { BlockException } from '../../core/index.js';
 import type { Transports } from '../transports/transports.js';
@@ -10,15 +9,11 @@ import type { Transports } from '../transports/transports.js';
  */
 @Catch(BlockException)
 export class RefusalFilter implements ExceptionFilter {
-  constructor(
-    private readonly transports: Transports,
-    private readonly adapterHost: HttpAdapterHost,
-  ) {}
+  constructor(private readonly transports: Transports) {}
 
   catch(block: BlockException, host: ArgumentsHost): unknown {
+    if (host.getType() === 'http') return this.transports.http.refuse(block, host);
     const error = this.transports.of(host).toError(block, host.getArgs());
-    if (host.getType() === 'http')
-      return new BaseExceptionFilter(this.adapterHost.httpAdapter).catch(error, host);
     if ('getError' in error) return throwError(() => (error as { getError(): unknown }).getError());
     throw error;
   }

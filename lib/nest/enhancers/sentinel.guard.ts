@@ -26,12 +26,12 @@ export class SentinelGuard implements CanActivate {
     const args = executionContext.getArgs<unknown[]>();
     const resource = plan.resourcesByTemplate?.get(runtime.transports.http.templateOf(args)) ?? plan.resource;
     const refusal = runtime.sentinel.shed(resource, sheddingOptions(runtime, plan, arrival));
-    if (refusal) throw transport.toError(refusal, args);
+    if (refusal) return verdict(transport.toError(refusal, args));
 
     // With no interceptor on an unknown transport, the wrapper takes the call for a provider's.
     const reachable = runtime.protectsAll || plan.role !== 'provider';
     const call = resource && reachable ? new InboundCall(runtime, plan, resource, arrival) : undefined;
-    if (transport.remember && runtime.carriesCaller) {
+    if (transport.remember && runtime.sentinel.needsCallContext) {
       transport.remember(args, call?.caller ?? new Caller(runtime.sentinel.selectors, undefined, arrival));
     }
     if (!call || !plan.options.beforeGuards) return true;
@@ -39,22 +39,23 @@ export class SentinelGuard implements CanActivate {
   }
 }
 
-/** Decides a call after all the other guards, for a route that cannot wait for the interceptor. */
+/** Decides a route's call once all the other guards have passed it. */
 export const LAST_GUARD: CanActivate = {
   canActivate(context) {
     const call = InboundCall.of(context);
-    return call ? admit(call) : true;
+    return call && !call.clientHasLeft ? admit(call) : true;
   },
 };
 
 function admit(call: InboundCall): boolean | Promise<boolean> {
-  const conclude = (): boolean => {
-    const rejection = call.rejection();
-    if (rejection) throw rejection;
-    return true;
-  };
   call.decide();
-  return call.waiting ? firstValueFrom(call.turn()).then(conclude) : conclude();
+  if (!call.waiting) return verdict(call.rejection());
+  return firstValueFrom(call.turn()).then(() => verdict(call.rejection()));
+}
+
+/** A rejected promise, since a throw costs several times as much as the decision. */
+function verdict(rejection: Error | undefined): boolean | Promise<boolean> {
+  return rejection === undefined || Promise.reject(rejection);
 }
 
 async function admitWithDeadline(call: InboundCall): Promise<boolean> {

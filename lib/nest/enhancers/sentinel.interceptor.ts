@@ -6,7 +6,7 @@ import {
   type ExecutionContext,
   type NestInterceptor,
 } from '@nestjs/common';
-import { catchError, defer, map, mergeMap, tap, throwError, type Observable } from 'rxjs';
+import { catchError, mergeMap, Observable, throwError } from 'rxjs';
 import { BlockException, outcomeOfError } from '../../core/index.js';
 import { InboundCall } from '../calls/inbound-call.js';
 import { heldWhileSubscribed } from '../calls/subscription.js';
@@ -22,10 +22,8 @@ export class SentinelInterceptor implements NestInterceptor {
     if (call === undefined) return this.withRefusalsTranslated(context, next);
     if (!call.intercept()) return next.handle();
 
-    const { http } = call.runtime.transports;
-    if (call.arrival.transport !== http) return asResponse(call, next);
-    // Nothing would end the call of a client that has left, so the wrapper decides it, if it gets that far.
-    return http.hasEnded(call.args) ? handle(call, next) : admit(call, next);
+    if (call.arrival.transport !== call.runtime.transports.http) return asResponse(call, next);
+    return call.clientHasLeft ? handle(call, next) : admit(call, next);
   }
 
   /** A method that is not a resource can still call one. On HTTP the filter sees to that. */
@@ -53,21 +51,29 @@ function handle(call: InboundCall, next: CallHandler): Observable<unknown> {
   const { plan, caller, runtime, resource } = call;
   const handsOver = plan.role !== 'route' && (plan.decorated || resource.plan.hasRules);
   if (handsOver) caller.handedOver = call;
-  return handsOver || runtime.carriesCaller ? caller.run(() => next.handle()) : next.handle();
+  return handsOver || runtime.sentinel.needsCallContext ? caller.run(() => next.handle()) : next.handle();
 }
 
 /** Off HTTP there is no response object to watch: the response is this stream. */
 function asResponse(call: InboundCall, next: CallHandler): Observable<unknown> {
   const { options, isSubscription } = call.plan;
-  const response = defer(() => admit(call, next));
-  return (isSubscription ? response.pipe(map((events) => heldWhileSubscribed(events, call))) : response).pipe(
-    tap({
-      complete: () => call.responseEnded('success'),
-      unsubscribe: () => call.responseEnded('cancelled'),
-    }),
-    catchError((error) => {
+  return new Observable((subscriber) => {
+    const fail = (error: unknown): void => {
       call.responseEnded(outcomeOfError(error, options.exceptionsToIgnore));
-      throw call.outgoing(error);
-    }),
-  );
+      subscriber.error(call.outgoing(error));
+    };
+    subscriber.add(() => call.responseEnded('cancelled'));
+    try {
+      return admit(call, next).subscribe({
+        next: (value) => subscriber.next(isSubscription ? heldWhileSubscribed(value, call) : value),
+        error: fail,
+        complete() {
+          call.responseEnded('success');
+          subscriber.complete();
+        },
+      });
+    } catch (error) {
+      return fail(error);
+    }
+  });
 }

@@ -39,8 +39,10 @@ export function instrument(method: ClassMethod, protectAll: boolean): void {
   if (!isResource) return;
   if (role === 'graphql' && !protectAll) bind(INTERCEPTORS_METADATA, handler, SentinelInterceptor, 'first');
   if (role === 'field') bind(FIELD_MIDDLEWARE, handler, followRootField, 'first');
-  // An event stream's 200 is sent as soon as the guards have passed it, whatever an interceptor then does.
-  if (Reflect.getMetadata(SSE_METADATA, handler)) bind(GUARDS_METADATA, handler, LAST_GUARD, 'last');
+  // An event stream's 200 is sent as soon as the guards have passed it. And of all places a guard refuses cheapest.
+  if (role === 'route' && (declaration || Reflect.getMetadata(SSE_METADATA, handler))) {
+    bind(GUARDS_METADATA, handler, LAST_GUARD, 'last');
+  }
 }
 
 function bind(key: string, target: object, enhancer: object, position: 'first' | 'last'): void {

@@ -24,8 +24,6 @@ const UNDECORATED: Declaration = { name: undefined, options: {} };
 
 /** One application's method plans. What the boot could not see, such as a lazy module, is planned at its first call. */
 export class Plans {
-  /** Some provider takes its cost or priority from its caller's request. */
-  selectFromCaller = false;
   /** By class, then by site or handler. Null stands for a method that is skipped. */
   private readonly known = new Map<Class, Map<object, MethodPlan | null>>();
   private rules = new DecoratorRules();
@@ -117,6 +115,7 @@ export class Plans {
       handlesEvents: handlesEvents(method),
       isSubscription: isSubscription(method),
     };
+    for (const [, each] of names) sentinel.callerDemand.addResource(each, isEntryPoint(plan));
     if (declaration) {
       if (!isEntryPoint(plan)) this.admitInnerMethod(plan);
       for (const [, each] of names) this.rules.add(each, options, place);
@@ -136,15 +135,15 @@ export class Plans {
     if (options.beforeGuards) refuse('has beforeGuards, which only an entry point can have');
     if (role === 'provider' && shape === undefined) {
       refuse(
-        'cannot tell what the method returns. Make it async, declare its return type, ' +
-          "or add returns: 'promise', 'observable' or 'value'",
+        'cannot tell what the method returns. Make it async, declare a return type that is a class or a primitive ' +
+          "(and import that without `type`), or add returns: 'promise', 'observable' or 'value'",
       );
     }
     if (shape === 'value') {
       if (options.prioritized) refuse('has prioritized, but a method that returns a plain value cannot wait');
       this.sentinel.synchronous.set(resource!.name, place);
     }
-    this.selectFromCaller ||= [options.cost, options.prioritized].some(isSelector);
+    if ([options.cost, options.prioritized].some(isSelector)) this.sentinel.callerDemand.addInnerSelector();
   }
 }
 

@@ -85,6 +85,6 @@ export class ConfigRulesProvider {
   }
 }
 
-async function ruleSetOf(value: unknown): Promise<unknown> {
-  return typeof value === 'string' ? ruleSetIn(value, { format: 'json' }) : value;
+function ruleSetOf(value: unknown): Promise<unknown> {
+  return typeof value === 'string' ? ruleSetIn(value, { format: 'json' }) : Promise.resolve(value);
 }

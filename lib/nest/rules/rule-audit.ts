@@ -20,15 +20,17 @@ export class RuleAudit {
     const unmatched = new Set<string>();
     const originless = new Set<string>();
 
-    for (const listed of sentinel.rules.list()) {
-      if (listed.kind === 'system' || !listed.inForce) continue;
+    // `some` only walks the enabled rules. Listing them would also work out which replace which.
+    sentinel.rules.some((listed) => {
+      if (listed.kind === 'system') return false;
       const { rule, pattern, target } = listed;
-      if (!(pattern ? resources.some((name) => pattern.test(name)) : known.has(target)))
-        unmatched.add(rule.resource);
+      const isMatched = pattern ? resources.some((name) => pattern.test(name)) : known.has(target);
+      if (!isMatched) unmatched.add(rule.resource);
       const reference = referenceOf(listed);
       if (reference !== undefined && !known.has(canonicalName(reference))) unmatched.add(reference);
       if (sentinel.options.origin === undefined && needsOrigin(listed)) originless.add(rule.resource);
-    }
+      return false;
+    });
 
     const hint =
       sentinel.options.protect === 'decorated'

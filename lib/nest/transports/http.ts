@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { ApplicationConfig, HttpAdapterHost } from '@nestjs/core';
+import type { ArgumentsHost } from '@nestjs/common';
+import { BaseExceptionFilter, type ApplicationConfig, type HttpAdapterHost } from '@nestjs/core';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
 import { RouteParamsFactory } from '@nestjs/core/router/route-params-factory.js';
 import { isObservable, lastValueFrom } from 'rxjs';
@@ -17,7 +18,11 @@ export interface HttpRequest extends Pick<IncomingMessage, 'socket' | 'headers'>
   readonly route?: { readonly path?: string };
   readonly routeOptions?: { readonly url?: string };
 }
-export type HttpResponse = ServerResponse & { readonly raw?: ServerResponse; readonly sent?: boolean };
+export type HttpResponse = ServerResponse & {
+  readonly raw?: ServerResponse;
+  readonly sent?: boolean;
+  header?(name: string, value: string): unknown;
+};
 
 export class HttpTransport implements Transport {
   private readonly parameters: RouteParamsFactory;
@@ -62,12 +67,21 @@ export class HttpTransport implements Transport {
   }
 
   /** Sets `Retry-After` now, so that it is there whichever filter writes the reply. */
-  toError(block: Block, args: unknown[]): Error {
+  toError(block: Block, args: unknown[]): HttpBlockException {
     const { retryAfterMs } = block;
     if (retryAfterMs !== undefined) {
       this.setHeader(args, 'Retry-After', String(Math.max(1, Math.ceil(retryAfterMs / 1000))));
     }
     return HttpBlockException.from(block);
+  }
+
+  /** Replies with a refusal, as Nest's own filter would. */
+  refuse(block: Block, host: ArgumentsHost): void {
+    const args = host.getArgs<unknown[]>();
+    const error = this.toError(block, args);
+    const { httpAdapter } = this.adapterHost;
+    if (rawOf(args[1] as HttpResponse).headersSent) new BaseExceptionFilter(httpAdapter).catch(error, host);
+    else httpAdapter.reply(args[1], error.getResponse(), error.getStatus());
   }
 
   announce(args: unknown[], quotas: readonly Quota[]): void {
@@ -87,8 +101,11 @@ export class HttpTransport implements Transport {
   }
 
   private setHeader(args: unknown[], name: string, value: string): void {
-    const raw = rawOf(args[1] as HttpResponse);
-    if (!raw.headersSent) raw.setHeader(name, value);
+    const response = args[1] as HttpResponse;
+    if (rawOf(response).headersSent) return;
+    // A header set on its raw response would put Fastify's `writeHead` on a slow path.
+    if (response.header) response.header(name, value);
+    else response.setHeader(name, value);
   }
 }
 

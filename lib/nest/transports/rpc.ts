@@ -1,5 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import type { Socket } from 'node:net';
+import { isObservable } from 'rxjs';
 import { NO_KEY, type Block } from '../../core/index.js';
 import { bodyOf, refusalError, REFUSALS } from './refusals.js';
 import { onceClosed } from './shared-listeners.js';
@@ -13,6 +14,8 @@ interface GrpcCall extends EventEmitter {
   readonly metadata: GrpcMetadata;
   readonly cancelled: boolean;
   getPeer(): string;
+  pause?(): void;
+  resume?(): void;
 }
 
 /** All microservice transports. Only gRPC and TCP have a connection that stands for the client. */
@@ -30,6 +33,13 @@ export async function loadRpc(): Promise<Transport> {
       if (call) return call.cancelled ? void left() : onceClosed(call, left, 'cancelled');
       const socket = tcpSocketOf(args);
       return socket?.destroyed ? void left() : socket && onceClosed(socket, left);
+    },
+
+    // Nest 11 discards a stream of requests that ends before its handler has started.
+    pause(args) {
+      const call = isObservable(args[0]) ? grpcCallOf(args) : undefined;
+      call?.pause?.();
+      return call && (() => void setImmediate(() => call.resume?.()));
     },
 
     toError(block, args) {

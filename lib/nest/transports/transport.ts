@@ -16,6 +16,8 @@ export interface Transport {
   watch(args: unknown[], onEnd: (outcome: Outcome) => void): (() => void) | undefined;
   /** This transport's error for a refusal. It is a `BlockException` too. */
   toError(block: Block, args: unknown[]): Error;
+  /** Holds back what the client is still sending while its call waits. Returns what lets it go on. */
+  pause?(args: unknown[]): (() => void) | undefined;
   /** Keeps a caller for work that the call's async context does not reach. */
   remember?(args: unknown[], caller: Caller): void;
 }
