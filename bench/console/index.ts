@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import {
   allByName,
+  byName,
   Child,
   figure,
   interleave,
@@ -45,13 +46,15 @@ await section('An open console and a scrape every second', async () => {
   for (const name of NAMES) await apps[name].shoppers.run({ request, ms: 1500 });
   for (let i = 0; i < 30; i++) await Promise.all([refreshPage(), scrape()]);
 
-  const perCall = await interleave(NAMES, { rounds: sized(17, 5) }, async (name) => {
+  const rounds = await interleave(NAMES, { rounds: sized(17, 5) }, async (name) => {
     const { child, shoppers } = apps[name];
     const before = await child.cpuMicros();
     const watching = name === 'watched' ? [refreshPage(), scrape()] : [];
     const [calls] = await Promise.all([shoppers.run({ request, ms: 1000 }), ...watching]);
-    return ((await child.cpuMicros()) - before) / calls;
+    return { cpuMicros: (await child.cpuMicros()) - before, calls };
   });
+  const perCall = byName(NAMES, (name) => rounds[name].map(({ cpuMicros, calls }) => cpuMicros / calls));
+  const busy = rounds.watched.map(({ cpuMicros }) => cpuMicros / 10_000);
   const alone = await interleave(['page', 'scrape'], { rounds: 15 }, async (part) => {
     return (await watched.child.cpuDuring(part === 'page' ? refreshPage : scrape)) / 1000;
   });
@@ -62,7 +65,8 @@ await section('An open console and a scrape every second', async () => {
     [[figure(perCall.plain), figure(perCall.watched), figure(share), verdict(share, { atMost: 3 }, '%')]],
   );
   note(
-    `Timed alone, a refresh of the page takes ${figure(alone.page)} ms of CPU and a scrape ${figure(alone.scrape)} ms.`,
+    `The watched app used ${figure(busy)}% of a core. ` +
+      `Timed alone, a refresh of the page takes ${figure(alone.page)} ms of CPU and a scrape ${figure(alone.scrape)} ms.`,
   );
 
   for (const { child, shoppers, operator } of Object.values(apps)) {

@@ -122,8 +122,9 @@ export interface Status {
   /** Changes whenever a rule of any layer does. */
   rulesTag: string;
   dryRun: boolean;
-  instances: InstanceStatus[];
-  /** Instances that are known, and did not answer in time. */
+  /** How many instances answered. */
+  instances: number;
+  /** How many more are known, and did not answer in time. */
   silent: number;
 }
 

@@ -38,13 +38,13 @@ export class Backend {
   }
 
   async status(): Promise<Status> {
-    const instances = await this.view.instances();
+    const instances = await this.view.answering();
     return {
       store: this.editor.storeStatus,
       rulesTag: this.listing.tag,
       dryRun: this.sentinel.engine.settings.dryRun,
       instances,
-      silent: Math.max((this.fleet?.size ?? 1) - instances.length, 0),
+      silent: Math.max((this.fleet?.size ?? 1) - instances, 0),
     };
   }
 

@@ -20,6 +20,7 @@ import { limitOf, startConsole, TOKEN } from './console-app';
 
 const READS = [
   'status',
+  'instances',
   'resources',
   'traffic',
   'callers',

@@ -161,9 +161,8 @@ describe.each(PLATFORMS)('the console’s API on %s', (platform) => {
     it('says that edits are for this process, and passes on warnings', async () => {
       const app = await startConsole({ platform });
       await app.putRules(limitOf(1, 'GET /misspelt'));
-      const { store, instances } = await app.read('status');
-      expect(store).toEqual({ kind: 'process', state: 'up', problem: null });
-      expect(instances).toMatchObject([
+      expect((await app.read('status')).store).toEqual({ kind: 'process', state: 'up', problem: null });
+      expect(await app.read('instances')).toMatchObject([
         {
           signals: { inFlight: 0 },
           notices: [{ type: 'warning', message: expect.stringContaining('GET /misspelt') }],

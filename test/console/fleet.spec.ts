@@ -18,7 +18,7 @@ const storeState = async (app: ConsoleApp) => (await app.read('status')).store.s
 
 async function pair(first?: unknown, second?: unknown) {
   const apps = [await instance(first), await instance(second)] as const;
-  for (const app of apps) await until(async () => (await app.read('status')).instances.length === 2);
+  for (const app of apps) await until(async () => (await app.read('status')).instances === 2);
   return apps;
 }
 
@@ -77,7 +77,7 @@ describe('consoles that share a Redis', () => {
     await (await instance()).putRules(limitOf(1));
     for (const app of others) {
       expect(await app.read('rules')).toEqual({});
-      expect((await app.read('status')).instances).toHaveLength(1);
+      expect((await app.read('status')).instances).toBe(1);
     }
   });
 
@@ -109,7 +109,7 @@ describe('when Redis fails', () => {
     await lose();
     await until(() => redis.call('exists', KEY));
     expect([a, b, await instance()].map((app) => app.limits())).toEqual([[1], [1], [1]]);
-    await until(async () => (await a.read('status')).instances.length === 3);
+    await until(async () => (await a.read('status')).instances === 3);
   });
 
   it('an older copy does not undo a later edit, even one that removed a rule', async () => {

@@ -36,6 +36,7 @@ export function apiRoutes(backend: Backend): Routes {
 
   return {
     status: { GET: async () => json(await backend.status()) },
+    instances: { GET: async () => json(await view.instances()) },
     resources: { GET: async () => json(await view.resources()) },
     traffic: {
       GET: async ({ query }) => {

@@ -105,8 +105,7 @@ function View({ view, name, status }: { view: string; name: string | null; statu
 }
 
 function Scope({ status: { store, instances }, isLive }: { status: Status; isLive: boolean }): VNode {
-  const scope =
-    store.kind === 'process' ? 'This process only' : `${counted(instances.length, 'instance')} on Redis`;
+  const scope = store.kind === 'process' ? 'This process only' : `${counted(instances, 'instance')} on Redis`;
   return (
     <a href="#/system" class={`scope ${isLive && store.state === 'up' ? 'passed' : 'refused'}`}>
       <i class="dot" />

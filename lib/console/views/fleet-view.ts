@@ -28,6 +28,10 @@ export class FleetView {
     private readonly fleet: RedisFleet | undefined,
   ) {}
 
+  async answering(): Promise<number> {
+    return (await this.ask('presence')).length;
+  }
+
   async instances(): Promise<InstanceStatus[]> {
     return (await this.ask('status')).sort((a, b) => a.id.localeCompare(b.id));
   }

@@ -20,7 +20,7 @@ const TALLIES_SENT = 200;
 const TREE_CALLS_SENT = 2000;
 
 const questionSchema = z.object({
-  about: z.enum(['status', 'resources', 'traffic', 'callers', 'tree', 'breakers']),
+  about: z.enum(['presence', 'status', 'resources', 'traffic', 'callers', 'tree', 'breakers']),
   resource: z.string().optional(),
   fromMs: z.number().optional(),
 });
@@ -58,6 +58,11 @@ export class LocalView {
     return this[question.about](question);
   }
 
+  presence(): true {
+    return true;
+  }
+
+  /** Reading the signals has every inbound call timed for a while, so only the view that shows them asks. */
   status(): InstanceStatus {
     const { sentinel, instanceId: id, notices } = this;
     return { id, signals: sentinel.signals(), cluster: sentinel.cluster?.health().state ?? null, notices };

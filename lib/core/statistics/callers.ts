@@ -1,4 +1,4 @@
-import type { Call } from '../call.js';
+import type { Entry } from '../entry.js';
 import type { Observer } from '../events.js';
 import { keyText } from '../keys/key-text.js';
 import type { Refusal } from '../refusal.js';
@@ -55,14 +55,17 @@ export class Callers implements Observer {
     });
   }
 
-  decided({ resource, options: { origin, context } }: Call, refusal: Refusal | undefined): void {
+  decided(
+    { target: { name: resource }, options: { origin, context } }: Entry,
+    refusal: Refusal | undefined,
+  ): void {
     const refused = refusal !== undefined;
     if (origin) this.byOrigin.count(resource, keyText(origin), refused);
     if (context && context !== resource) this.byContext.count(resource, context, refused);
   }
 
-  keyChecked(call: Call, _rule: Rule<'paramFlow'>, key: string, refused: boolean): void {
-    this.byKey.count(call.resource, key, refused);
+  keyChecked(call: Entry, _rule: Rule<'paramFlow'>, key: string, refused: boolean): void {
+    this.byKey.count(call.target.name, key, refused);
   }
 
   close(): void {

@@ -35,6 +35,7 @@ export class Tallies {
     return this.clock.now() - this.previousTurnAtMs;
   }
 
+  /** Quickest when `resource` is the very same string each time, so it is kept without a copy. */
   count(resource: string, name: string, refused: boolean): void {
     const tally = this.current.get(resource)?.get(name) ?? this.add(resource, name);
     if (refused) tally.refused++;
@@ -64,7 +65,7 @@ export class Tallies {
 
   private add(resource: string, name: string): Tally {
     if (this.size >= MOST_TALLIES) this.dropQuietHalf();
-    const tally = { resource: detached(resource), name: detached(name), passed: 0, refused: 0 };
+    const tally = { resource, name: detached(name), passed: 0, refused: 0 };
     this.size++;
     return put(this.current, tally);
   }

@@ -97,7 +97,7 @@ function optionsFor(
       {
         ...axis,
         size: 24,
-        space: 60,
+        space: 80,
         incrs: [15, 30, 60, 120],
         grid: { show: false },
         values: (_chart, ticks, _axis, _space, step) =>

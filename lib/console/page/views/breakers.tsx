@@ -42,7 +42,7 @@ export function Breakers({ resource, status }: { resource?: string; status: Stat
                   {STATES.filter((state) => instances[state] > 0).map((state) => (
                     <Badge tone={TONES[state]}>
                       {state}
-                      {status.instances.length > 1 && ` on ${instances[state]}`}
+                      {status.instances > 1 && ` on ${instances[state]}`}
                     </Badge>
                   ))}
                   {describeRule('degrade', rule)}

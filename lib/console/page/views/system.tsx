@@ -1,6 +1,8 @@
 import type { VNode } from 'preact';
-import type { Status } from '../../api-types.js';
+import type { InstanceStatus, Status } from '../../api-types.js';
+import { api } from '../api.js';
 import { amount, counted, dateAndTime, duration, percent } from '../format.js';
+import { useLoad } from '../hooks.js';
 import { Badge, Card, Empty, useListing, type Tone } from '../parts.js';
 import { EditScope } from '../rules/edit-scope.js';
 
@@ -15,7 +17,8 @@ const TONES: Record<string, Tone> = {
 };
 
 export function System({ status }: { status: Status }): VNode {
-  const { instances, store } = status;
+  const { store } = status;
+  const { data: instances = [] } = useLoad(() => api<InstanceStatus[]>('instances'), 'instances', 1000);
   const notices = instances.flatMap(({ id, notices }) => notices.map((notice) => ({ id, ...notice })));
   notices.sort((a, b) => b.atMs - a.atMs);
   const { shown, search, pager } = useListing(
@@ -29,7 +32,7 @@ export function System({ status }: { status: Status }): VNode {
     <>
       <Card
         title="Signals"
-        hint={counted(instances.length, 'instance')}
+        hint={counted(status.instances, 'instance')}
         tools={hasRedis && <Badge tone={TONES[store.state]}>Redis {store.state}</Badge>}
       >
         <EditScope status={status} />
