@@ -1,24 +1,30 @@
 import { Round } from './round.js';
 
-/** More concurrency is worth having while response time grows by less than this share of it. */
-const BREAK_EVEN = 0.75;
-/** Steps are logarithms: from 4% to double or half. */
+/** More concurrency is worth having while the gradient is below this. */
+const BREAK_EVEN = 0.85;
+
+/** Steps are logarithms of the factor by which the limit changes. */
 const SMALLEST_STEP = 0.04;
-const FIRST_STEP = 0.15;
+const CLEAR_STEP = 0.15;
 const LARGEST_STEP = Math.LN2;
+/** Too high a limit does more harm, and slows the rounds that would correct it. */
+const LARGEST_STEP_UP = 0.3;
 const STEP_GROWTH = 1.5;
+/** Going to and fro across the knee takes up to this many steps each way, so only more are a trend. */
+const STEPS_BEFORE_GROWTH = 3;
 
-const FEWEST_CALLS = 16;
+const FEWEST_CALLS = 30;
+/** A round lasts until its standard error is this share of the step that it judges, or this many response times. */
+const PRECISION = 0.2;
+const LONGEST_ROUND = 100;
+
 const FEWEST_CALLS_WHILE_CALM = 100;
-/** A round ends once its result is beyond doubt, or this precise, or has taken this many response times. */
-const PRECISE_ENOUGH = 0.015;
-const LONGEST_ROUND = 50;
-
+const CALM_ROUNDS_REMEMBERED = 100;
+const ROUNDS_OF_REST = 24;
 /** Below this share of successes there is no gradient left to follow. */
 const COLLAPSED = 0.1;
 /** With fewer calls at once, slowness is not our doing. */
 const FEWEST_TO_BLAME = 4;
-const ROUNDS_OF_REST = 8;
 
 /**
  * Finds the concurrency limit that gets most done. By Little's law `goodput = limit / response time`, so it grows
@@ -35,17 +41,25 @@ const ROUNDS_OF_REST = 8;
 export class GradientSearch {
   /** Infinite while the rule's count is the limit. */
   limit = Infinity;
-  private round = new Round(0);
-  /** The round that the present one is measured against. Absent while the limit is not being searched for. */
+  private round = new Round(0, 0);
+  /** The round that the present one is measured against. Absent while no search is on. */
   private previous: { limit: number; slowness: number; error: number } | undefined = undefined;
+  /** The limit was reached in the last round, or since. */
+  private pressed = false;
   private step = 0;
-  private usualSlowness = Infinity;
+  private stepsOneWay = 0;
+  private usualSlowness = 0;
+  private calmRounds = 0;
   private roundsOfRest = 0;
 
   admitted(roomInUse: number, ceiling: number): void {
     const { round } = this;
     round.peak = Math.max(round.peak, roomInUse);
-    if (roomInUse + 1 > Math.min(this.limit, ceiling)) round.full = true;
+    if (roomInUse < Math.min(this.limit, ceiling)) return;
+    // A round that began before the overload would make this limit look better than it is.
+    if (this.pressed) round.full = true;
+    else this.round = round.next(roomInUse);
+    this.pressed = true;
   }
 
   ended(responseMs: number, succeeded: boolean, inFlight: number, ceiling: number): void {
@@ -53,71 +67,77 @@ export class GradientSearch {
     round.add(responseMs, succeeded);
     if (round.calls < FEWEST_CALLS || round.calls < round.peak) return;
     const limit = Math.min(this.limit, ceiling);
-    const wanted = this.next(limit);
+    const wanted = this.nextLimit(limit);
     if (wanted === undefined) return;
 
     const next = Math.max(1, Math.min(wanted, ceiling));
-    if (next === this.previous?.limit) this.rest();
+    if (next === this.previous?.limit) this.rest(next === ceiling ? ROUNDS_OF_REST : 0);
     this.limit = next === ceiling ? Infinity : next;
-    this.round = new Round(next === limit ? 0 : inFlight);
-    this.round.peak = Math.min(inFlight, next);
+    this.pressed = round.full || this.previous !== undefined;
+    this.round = round.next(next === limit ? 0 : inFlight + Math.min(next, 2 * round.peak));
   }
 
-  /** The limit for the next round, or nothing if this one must go on. */
-  private next(limit: number): number | undefined {
-    const { round, previous } = this;
+  /** Nothing if this round must go on. */
+  private nextLimit(limit: number): number | undefined {
+    const { round } = this;
     const inUse = Math.min(round.peak, limit);
-    if (round.successShare < COLLAPSED && round.peak >= FEWEST_TO_BLAME)
-      return this.move(inUse, -LARGEST_STEP);
+    if (round.successShare < COLLAPSED && inUse >= FEWEST_TO_BLAME) return this.move(inUse, -LARGEST_STEP);
     if (!round.full) return round.calls < FEWEST_CALLS_WHILE_CALM ? undefined : this.watch(limit, inUse);
-    if (previous === undefined) {
-      if (this.roundsOfRest-- > 0) return this.watch(limit, inUse);
-      return this.move(limit, limit === 1 ? SMALLEST_STEP : -this.stepForSlowdown(this.usualSlowness));
-    }
+    if (this.previous !== undefined) return this.followGradient(limit, this.previous);
+    if (this.roundsOfRest-- > 0) return this.watch(limit, inUse);
+    if (limit === 1) return this.move(limit, SMALLEST_STEP);
+    // The first search may be far from the knee, and what seemed usual may already have been overload.
+    return this.step === 0 ? this.move(limit, -LARGEST_STEP) : this.backOff(limit, this.usualSlowness);
+  }
 
+  private followGradient(limit: number, previous: NonNullable<typeof this.previous>): number | undefined {
+    const { slowness, error, calls } = this.round;
     const moved = Math.log(limit / previous.limit);
-    const slowed = round.slowness - previous.slowness;
-    const excess = slowed - BREAK_EVEN * moved;
-    const doubt = Math.hypot(round.error, previous.error);
-    const settled = round.error < PRECISE_ENOUGH || round.calls >= LONGEST_ROUND * limit;
-    if (!settled && Math.abs(excess) < 3 * doubt) return undefined;
+    const slowed = slowness - previous.slowness;
+    const dependencyChanged =
+      slowed - 3 * Math.hypot(error, previous.error) > 3 * Math.max(moved, 0) + CLEAR_STEP;
+    if (dependencyChanged) return this.backOff(limit, previous.slowness);
+    if (error > PRECISION * Math.abs(moved) && calls < LONGEST_ROUND * limit) return undefined;
 
-    // No step of ours explains this much: the dependency has changed.
-    if (slowed - 3 * doubt > Math.max(3 * moved, 0) + FIRST_STEP)
-      return this.move(limit, -this.stepForSlowdown(previous.slowness));
-    const direction = excess * moved < 0 ? 1 : -1;
-    const size = Math.abs(this.step) * (direction === Math.sign(this.step) ? STEP_GROWTH : 1 / 2);
-    return this.move(limit, direction * Math.max(size, SMALLEST_STEP, 2 * round.error));
+    const direction = slowed / moved < BREAK_EVEN ? 1 : -1;
+    const turned = direction !== Math.sign(this.step);
+    const growth = turned ? 1 / 2 : this.stepsOneWay >= STEPS_BEFORE_GROWTH ? STEP_GROWTH : 1;
+    const aboveNoise = Math.min(3 * error, CLEAR_STEP);
+    return this.move(limit, direction * Math.max(Math.abs(this.step) * growth, aboveNoise, SMALLEST_STEP));
   }
 
   /** While the limit is not in the way, only a doubling of response times starts a search, from what is in use. */
   private watch(limit: number, inUse: number): number {
     const { slowness, error, full } = this.round;
-    if (slowness - 2 * error > this.usualSlowness + Math.LN2 && inUse >= FEWEST_TO_BLAME)
-      return this.move(inUse, -this.stepForSlowdown(this.usualSlowness));
+    const doubled = this.calmRounds > 0 && slowness - 3 * error > this.usualSlowness + Math.LN2;
+    if (doubled && inUse >= FEWEST_TO_BLAME) return this.backOff(inUse, this.usualSlowness);
     this.previous = undefined;
-    this.usualSlowness = Math.min(this.usualSlowness + SMALLEST_STEP / 4, slowness + 2 * error);
+    this.usualSlowness +=
+      (slowness - this.usualSlowness) / Math.min(++this.calmRounds, CALM_ROUNDS_REMEMBERED);
     return full ? limit : Math.max(limit, 2 * inUse);
   }
 
-  /** Times that have grown fourfold call for half the limit. */
-  private stepForSlowdown(from: number): number {
-    return Math.max((this.round.slowness - from) / 2, SMALLEST_STEP);
+  /** Response times that have grown fourfold call for half the limit. */
+  private backOff(from: number, earlierSlowness: number): number {
+    return this.move(from, -Math.max((this.round.slowness - earlierSlowness) / 2, CLEAR_STEP));
   }
 
   private move(from: number, step: number): number {
     const { slowness, error } = this.round;
+    const direction = Math.sign(step);
     this.previous = { limit: from, slowness, error };
-    this.usualSlowness = slowness + 2 * error;
+    this.usualSlowness = slowness;
+    this.calmRounds = 1;
     this.roundsOfRest = 0;
-    this.step = Math.sign(step) * Math.min(Math.abs(step), LARGEST_STEP);
+    this.stepsOneWay = direction === Math.sign(this.step) ? this.stepsOneWay + 1 : 1;
+    this.step = Math.min(Math.max(step, -LARGEST_STEP), LARGEST_STEP_UP);
     const to = Math.round(from * Math.exp(this.step));
-    return to === from ? from + Math.sign(step) : to;
+    return to === from ? from + direction : to;
   }
 
-  /** The search has run into 1 or the rule's count, and stays there a while before it tries the other way. */
-  private rest(): void {
+  /** The search has run into 1 or the rule's count, and stays there that long before it tries the other way. */
+  private rest(rounds: number): void {
     this.previous = undefined;
-    this.roundsOfRest = ROUNDS_OF_REST;
+    this.roundsOfRest = rounds;
   }
 }

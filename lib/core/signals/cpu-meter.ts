@@ -14,15 +14,12 @@ export class CpuMeter {
   share = 0;
   private last: { atMs: number; cpuTimeMs: number; loopBusyMs: number } | undefined;
 
-  constructor(
-    private readonly source: SignalSource,
-    private readonly periodMs: number,
-  ) {}
+  constructor(private readonly source: SignalSource) {}
 
   /** Takes a sample if the last one is a period old, and says whether it did. */
-  refresh(now: number): boolean {
+  refresh(now: number, periodMs: number): boolean {
     const { last, source } = this;
-    if (last !== undefined && now - last.atMs < this.periodMs) return false;
+    if (last !== undefined && now - last.atMs < periodMs) return false;
     const next = { atMs: now, cpuTimeMs: source.cpuTimeMs(), loopBusyMs: source.loopBusyMs() };
     this.last = next;
     if (last !== undefined) {

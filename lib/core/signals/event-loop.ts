@@ -26,7 +26,9 @@ export class EventLoop {
   outerQueues: readonly OuterQueue[] = [];
   /** When this turn's first call arrived. */
   batchBeganAt: number | undefined = undefined;
-  /** The length of turns, with lone stalls (a garbage collection, one heavy job) played down. */
+  /** When a call was last let in. Up to then, a turn's length is held in check by the age of its batch. */
+  admittedAt = -Infinity;
+  /** The length of turns that are mostly work left by earlier calls. Other turns, and lone stalls, count for less. */
   readonly strain = new Peak();
   private readonly turns = new Peak();
   private readonly outerDelays = new Peak();
@@ -91,7 +93,8 @@ export class EventLoop {
   private noteStrain(now: number, busyMs: number): number {
     const lengthMs = Math.min(busyMs - this.busyMsBeforeTurn, now - this.turnBeganAt);
     const earlierMs = this.turns.after(now - lengthMs - RECENT_MS);
-    this.strain.add(Math.min(lengthMs, STALL_FACTOR * earlierMs), now);
+    const admittingMs = Math.max(this.admittedAt - (this.batchBeganAt ?? Infinity), 0);
+    this.strain.add(Math.min(lengthMs, 2 * (lengthMs - admittingMs), STALL_FACTOR * earlierMs), now);
     return lengthMs;
   }
 }

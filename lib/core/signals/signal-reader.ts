@@ -36,7 +36,7 @@ export class SignalReader implements Observer {
     private readonly engine: Engine,
     private readonly observe: (observer: Observer) => () => void,
   ) {
-    this.cpu = new CpuMeter(engine.source, SHORTEST_CPU_PERIOD_MS);
+    this.cpu = new CpuMeter(engine.source);
     this.responseTimes = new ResponseTimes(engine);
   }
 
@@ -44,7 +44,7 @@ export class SignalReader implements Observer {
     const { clock, source, loop, inbound, second } = this.engine;
     const now = (this.readAt = clock.now());
     this.stopObserving ??= this.observe(this);
-    this.cpu.refresh(now);
+    this.cpu.refresh(now, SHORTEST_CPU_PERIOD_MS);
     return {
       cpuUsage: this.cpu.share,
       load: source.load(),

@@ -2,6 +2,8 @@ import type { Call } from '../call.js';
 
 /** However low the rate, prioritized calls may overdraw the bucket by this many. */
 const LEAST_OVERDRAFT = 2;
+/** A period ends only when a call comes, so its refusals may be long past. */
+const STALE_MS = 1000;
 
 /**
  * A token bucket whose rate is steered by a signal: after each period,
@@ -19,6 +21,7 @@ export class Throttle {
   private periodBeganAt = 0;
   private passed = 0;
   private refused = 0;
+  private refusedAt = 0;
 
   constructor(
     /** In a dry run the calls that it refuses are served all the same. */
@@ -41,6 +44,7 @@ export class Throttle {
       const overdraft = options.prioritized ? Math.max(this.capacity, LEAST_OVERDRAFT) : 0;
       if (this.tokens + overdraft <= 0 || this.perMs === 0) {
         this.refused++;
+        this.refusedAt = now;
         return false;
       }
       this.tokens--;
@@ -53,7 +57,7 @@ export class Throttle {
   steer(factor: number, burstMs: number, now: number): void {
     const wasOpen = this.open;
     if (!wasOpen) this.fill(now);
-    const relieved = factor >= 1 && this.refused === 0;
+    const relieved = factor >= 1 && (this.refused === 0 || now - this.refusedAt > STALE_MS);
     this.perMs = relieved ? Infinity : (Math.max(this.served, 1) / (now - this.periodBeganAt)) * factor;
     this.capacity = this.perMs * burstMs;
     if (wasOpen) this.tokens = this.capacity;

@@ -37,7 +37,9 @@ export class QueueDelayShedder {
     // Periods are whole turns, so that each holds both a batch and the work that came of it.
     if (now - this.periodBeganAt >= periodMs && loop.batchBeganAt! > this.periodBeganAt + periodMs / 2)
       this.endPeriod(now, periodMs);
-    return delayMs <= limitMs * (call.options.prioritized ? 2 : 1) && this.throttle.admits(call);
+    if (delayMs > limitMs * (call.options.prioritized ? 2 : 1) || !this.throttle.admits(call)) return false;
+    loop.admittedAt = now;
+    return true;
   }
 
   private endPeriod(now: number, periodMs: number): void {

@@ -7,7 +7,8 @@ import { Probe } from './probe.js';
 /** A loop that has slept this long had no connection waiting. A cluster's primary hands one over in less. */
 const SLEEP_MS = 2;
 /** Connections must keep coming for this share of the limit before a probe is sent, and between probes. */
-const PATIENCE = 0.2;
+const SPACING = 0.25;
+const MOST_PROBES = 8;
 
 /**
  * Lets `maxQueueDelayMs` rules see the connections that wait for `server` to accept them. While there is no such
@@ -32,8 +33,8 @@ export function watchAcceptQueue(sentinel: Sentinel, server: Server): () => void
 }
 
 function lowestLimitMs({ rules }: Sentinel): number {
-  const limits = rules.spanning.flatMap(
-    ({ kind, rule }) => (kind === 'system' && rule.maxQueueDelayMs) || [],
+  const limits = rules.spanning.flatMap(({ kind, rule }) =>
+    kind === 'system' ? (rule.maxQueueDelayMs ?? []) : [],
   );
   return Math.min(...limits);
 }
@@ -44,7 +45,8 @@ function lowestLimitMs({ rules }: Sentinel): number {
  * still in the queue has waited longer than the probe.
  */
 class AcceptQueue implements OuterQueue {
-  private probe: Probe | undefined;
+  /** Oldest first. */
+  private probes: Probe[] = [];
   private nextProbeAt = 0;
   private acceptedAt = -Infinity;
   private busyMsAtAccept = 0;
@@ -59,8 +61,8 @@ class AcceptQueue implements OuterQueue {
   }
 
   delayMs(now: number): number {
-    const { probe } = this;
-    if (!probe?.queued || this.hasSlept(now, this.engine.source.loopBusyMs())) return 0;
+    const probe = this.probes.find(({ queued }) => queued);
+    if (!probe || this.hasSlept(now, this.engine.source.loopBusyMs())) return 0;
     return this.acceptedAt - probe.sentAt;
   }
 
@@ -68,26 +70,33 @@ class AcceptQueue implements OuterQueue {
     const { loop } = this.engine;
     loop.outerQueues = loop.outerQueues.filter((queue) => queue !== this);
     this.server.off('connection', this.accepted);
-    this.probe?.withdraw();
+    this.withdrawProbes();
   }
 
   private readonly accepted = (socket: Socket): void => {
-    const now = this.engine.clock.now();
-    const busyMs = this.engine.source.loopBusyMs();
-    const wasEmpty = this.hasSlept(now, busyMs);
+    const { clock, source, loop } = this.engine;
+    const now = clock.now();
+    const busyMs = source.loopBusyMs();
+    const spacingMs = SPACING * this.limitMs;
+    if (this.hasSlept(now, busyMs)) {
+      this.withdrawProbes();
+      // After a long turn there is no telling how many came in behind this one.
+      this.nextProbeAt = loop.recentDelayMs(now) > spacingMs ? now : now + spacingMs;
+    }
     this.acceptedAt = now;
     this.busyMsAtAccept = busyMs;
 
-    if (wasEmpty) {
-      this.probe?.withdraw();
-      this.nextProbeAt = now + PATIENCE * this.limitMs;
-    } else if (this.probe?.arrivedAs(socket)) {
-      this.probe.withdraw();
-    } else if (!this.probe?.waitsOn() && now >= this.nextProbeAt) {
-      this.probe = Probe.send(this.server, socket, now);
-      this.nextProbeAt = now + PATIENCE * this.limitMs;
-    }
+    const isProbe = this.probes.some((probe) => probe.arrivedAs(socket));
+    if (this.probes.length > 0) this.probes = this.probes.filter((probe) => probe.waitsOn());
+    if (isProbe || now < this.nextProbeAt || this.probes.length >= MOST_PROBES) return;
+    const probe = Probe.send(this.server, socket, now);
+    if (probe) this.probes.push(probe);
+    this.nextProbeAt = now + spacingMs;
   };
+
+  private withdrawProbes(): void {
+    for (const probe of this.probes.splice(0)) probe.withdraw();
+  }
 
   private hasSlept(now: number, busyMs: number): boolean {
     return now - this.acceptedAt - (busyMs - this.busyMsAtAccept) > SLEEP_MS;

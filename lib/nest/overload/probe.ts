@@ -22,22 +22,23 @@ export class Probe {
     return target && new Probe(connect(target), now);
   }
 
-  /** Connected, as far as the kernel goes, and not yet accepted. */
   get queued(): boolean {
-    return !this.socket.connecting && !this.socket.destroyed;
+    return !this.socket.destroyed;
   }
 
   /** A Unix socket's peer has no address, so there a probe is known to have arrived only once it is closed. */
   arrivedAs(accepted: Socket): boolean {
     const { destroyed, localPort, localAddress } = this.socket;
     if (destroyed || localPort === undefined) return false;
-    return accepted.remotePort === localPort && accepted.remoteAddress?.endsWith(localAddress!) === true;
+    if (accepted.remotePort !== localPort || !accepted.remoteAddress?.endsWith(localAddress!)) return false;
+    this.withdraw();
+    return true;
   }
 
   /** Notes that another connection was accepted. A probe that a full queue has not let in by the second gives up. */
   waitsOn(): boolean {
     if (this.socket.connecting && ++this.acceptedMeanwhile > 1) this.withdraw();
-    return !this.socket.destroyed;
+    return this.queued;
   }
 
   withdraw(): void {

@@ -1,0 +1,49 @@
+import { setTimeout as pause } from 'node:timers/promises';
+import underPressure, { type FastifyUnderPressureOptions } from '@fastify/under-pressure';
+import { Controller, Get } from '@nestjs/common';
+import { SentinelModule, type SystemRule } from 'nestjs-sentinel';
+import { createApp, listen } from '../support/nest-app.js';
+
+export interface Protection {
+  readonly rule?: SystemRule;
+  readonly underPressure?: FastifyUnderPressureOptions;
+}
+
+function work(ms: number): string {
+  const until = performance.now() + ms;
+  while (performance.now() < until);
+  return 'done';
+}
+
+/** Each route spends 2 ms on average. */
+@Controller()
+class WorkController {
+  private served = 0;
+
+  @Get('sync')
+  sync() {
+    return work(2);
+  }
+
+  @Get('mixed')
+  mixed() {
+    return work(++this.served % 10 === 0 ? 15.5 : 0.5);
+  }
+
+  @Get('async')
+  async async() {
+    await pause(10);
+    const result = work(2);
+    await pause(5);
+    return result;
+  }
+}
+
+export async function start(protection: Protection): Promise<number> {
+  const { rule } = protection;
+  const imports = rule ? [SentinelModule.forRoot({ rules: { system: [rule] } })] : [];
+  const app = await createApp('Fastify', { imports, controllers: [WorkController] });
+  if (protection.underPressure)
+    await app.getHttpAdapter().getInstance().register(underPressure, protection.underPressure);
+  return listen(app);
+}

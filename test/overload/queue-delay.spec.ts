@@ -1,0 +1,130 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { admittedOf, setUp } from './machine.js';
+
+const RULES = [{ maxQueueDelayMs: 100 }];
+
+describe('maxQueueDelayMs, on one batch', () => {
+  it('refuses the calls that have waited too long, and starts afresh in the next turn', async () => {
+    const { machine, call } = setUp(RULES);
+    expect(admittedOf(200, () => call(2))).toBe(51);
+    await machine.turn();
+    expect(admittedOf(200, () => call(2))).toBe(51);
+  });
+
+  it('lets prioritized calls wait twice as long', () => {
+    const { call } = setUp(RULES);
+    admittedOf(200, () => call(2));
+    expect(admittedOf(200, () => call(2, { prioritized: true }))).toBe(50);
+  });
+
+  it('does not judge a screened call again after slow guards', () => {
+    const { machine, sentinel, call } = setUp(RULES);
+    expect(sentinel.shed(undefined)).toBeUndefined();
+    machine.work(500);
+    expect([call(0, { screened: true }), call()]).toEqual([true, false]);
+  });
+
+  it('follows a changed limit', () => {
+    const { sentinel, call } = setUp(RULES);
+    sentinel.loadRules({ system: [{ maxQueueDelayMs: 20 }] });
+    expect(admittedOf(200, () => call(2))).toBe(11);
+  });
+
+  it('times turns outside the async context of the call that began it', async () => {
+    const { machine, call } = setUp(RULES);
+    const storage = new AsyncLocalStorage();
+    storage.run('request', call);
+    const stores = [];
+    machine.signals.loopBusyMs.mockImplementation(() => stores.push(storage.getStore()));
+    await machine.turn();
+    expect(stores).toEqual([undefined]);
+  });
+
+  it.each([
+    ['calls have stopped', 100, () => {}],
+    ['the engine has closed', 1, (sentinel) => sentinel.close()],
+  ])('stops timing turns once %s', async (_, turns, stop) => {
+    const { machine, sentinel, call } = setUp(RULES);
+    call();
+    await stop(sentinel);
+    for (let i = 0; i < turns; i++) await machine.turn();
+    machine.signals.loopBusyMs.mockClear();
+    await machine.turn();
+    expect(machine.signals.loopBusyMs).not.toHaveBeenCalled();
+  });
+});
+
+describe('maxQueueDelayMs, over many turns', () => {
+  /**
+   * Evenly spaced calls of 2 ms. Each turn reads all that have come. `deferred` leaves their work to the next turn,
+   * as an `await` does.
+   */
+  async function serve({ machine, call }, { perMs, ms, deferred = false, backgroundMs = 0, vip = 0 }) {
+    const seen = { offered: 0, refused: 0, refusedVips: 0, longestTurnMs: 0 };
+    const beganAt = machine.now();
+    for (let pending = 0; machine.now() < beganAt + ms;) {
+      const turnBeganAt = machine.now();
+      machine.work(2 * pending + backgroundMs);
+      pending = 0;
+      for (const due = (machine.now() - beganAt) * perMs; seen.offered < due; seen.offered++) {
+        const prioritized = vip > 0 && seen.offered % vip === 0;
+        if (call(deferred ? 0 : 2, { prioritized })) pending += Number(deferred);
+        else seen[prioritized ? 'refusedVips' : 'refused']++;
+      }
+      seen.longestTurnMs = Math.max(seen.longestTurnMs, machine.now() - turnBeganAt);
+      await machine.turn(machine.now() === turnBeganAt && pending === 0 ? 1 : 0);
+    }
+    return {
+      ...seen,
+      goodput: (2 * (seen.offered - seen.refused - seen.refusedVips)) / (machine.now() - beganAt),
+    };
+  }
+
+  describe.each([{ deferred: false }, { deferred: true }])(
+    'with deferred work: $deferred',
+    ({ deferred }) => {
+      it.each([3, 10])('keeps turns short and the loop busy at %d times its capacity', async (times) => {
+        const made = setUp(RULES);
+        await serve(made, { perMs: times / 2, ms: 2000, deferred });
+        const { goodput, longestTurnMs } = await serve(made, { perMs: times / 2, ms: 5000, deferred });
+        expect(goodput).toBeGreaterThan(0.97);
+        expect(longestTurnMs).toBeLessThanOrEqual(110);
+      });
+
+      it('refuses nothing at 0.9 of its capacity, before an overload or soon after', async () => {
+        const made = setUp(RULES);
+        expect(await serve(made, { perMs: 0.45, ms: 3000, deferred })).toMatchObject({ refused: 0 });
+        await serve(made, { perMs: 1.5, ms: 3000, deferred });
+        await serve(made, { perMs: 0.45, ms: 500, deferred });
+        expect(await serve(made, { perMs: 0.45, ms: 3000, deferred })).toMatchObject({ refused: 0 });
+      });
+
+      it('refuses no prioritized call while others can go', async () => {
+        const made = setUp(RULES);
+        await serve(made, { perMs: 1.5, ms: 2000, deferred, vip: 10 });
+        const { refused, refusedVips } = await serve(made, { perMs: 1.5, ms: 5000, deferred, vip: 10 });
+        expect(refused).toBeGreaterThan(4000);
+        expect(refusedVips).toBe(0);
+      });
+
+      it('refuses nothing beside a background job that never lets the loop sleep', async () => {
+        const load = { perMs: 0.1, ms: 10_000, deferred, backgroundMs: 40 };
+        expect(await serve(setUp(RULES), load)).toMatchObject({ refused: 0 });
+      });
+
+      it('holds a lone stall against no later call', async () => {
+        const made = setUp(RULES);
+        await serve(made, { perMs: 0.2, ms: 1000, deferred });
+        made.machine.work(2000);
+        expect(await serve(made, { perMs: 0.2, ms: 1000, deferred })).toMatchObject({ refused: 0 });
+      });
+
+      it('holds old stalls against no later burst', async () => {
+        const made = setUp(RULES);
+        await serve(made, { perMs: 0.1, ms: 900, deferred, backgroundMs: 300 });
+        await made.machine.turn(60_000);
+        expect(admittedOf(40, () => made.call(2))).toBe(40);
+      });
+    },
+  );
+});
