@@ -35,6 +35,8 @@ export type Outcome = 'success' | 'error' | 'ignored' | 'cancelled';
 export type Answer = number;
 export const PASS: Answer = 0;
 export const REFUSE: Answer = -1;
+/** The whole engine is in a dry run and would have refused: the call passes, and meets no further check. */
+export const SPARE: Answer = -2;
 
 /** A call as the slots see it. */
 export interface Call {
@@ -57,7 +59,7 @@ export interface Call {
   hold(hold: Hold): void;
 }
 
-/** A check's stake in a call. Checks change no state; their holds do. */
+/** A check's stake in a call. Checks charge nothing; their holds do. */
 export interface Hold {
   /** Every check has agreed. */
   commit?(call: Call): void;

@@ -7,7 +7,7 @@ export interface Check {
   readonly kind: BlockKind;
   /** Absent for a user's own slot. */
   readonly rule?: Rule;
-  /** Answers without changing any state. To change some, it leaves a hold on the call. */
+  /** Answers without charging anything. To charge the call, it leaves a hold on it. */
   check(call: Call): Answer;
   /** What this call's caller has left, if the check is a limit that applies to it. */
   quota?(call: Call): Quota | undefined;

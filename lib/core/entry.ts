@@ -41,7 +41,7 @@ export class Entry implements Call {
     readonly options: CallOptions,
     readonly now: number,
   ) {
-    this.cost = options.cost ?? 1;
+    this.cost = Math.min(options.cost ?? 1, Number.MAX_SAFE_INTEGER);
     this.inbound = options.inbound === true;
   }
 

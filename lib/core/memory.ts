@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import { groupBy, type ListedRule } from './rules/listed-rule.js';
 import { shapeOf } from './shapers/choose-shaper.js';
 
@@ -16,17 +15,20 @@ export type Memories = ReadonlyMap<ListedRule, Memory>;
 
 /** Gives each rule the memory of its forerunner: an equal rule if there is one, else one that limits the same thing. */
 export function carryOver(previous: Memories | undefined, rules: readonly ListedRule[]): Memories {
-  const forerunners = groupBy(previous?.keys() ?? [], lineageOf);
+  const unclaimed = new Map(previous);
   const memories = new Map<ListedRule, Memory>();
-  const inherit = (heir: ListedRule, suits: (forerunner: ListedRule) => boolean): void => {
-    const candidates = forerunners.get(lineageOf(heir)) ?? [];
-    const position = candidates.findIndex(suits);
-    if (position !== -1) memories.set(heir, previous!.get(candidates.splice(position, 1)[0]!)!);
+  const inheritBy = (likeness: (listed: ListedRule) => string): void => {
+    if (unclaimed.size === 0) return;
+    const forerunners = groupBy([...unclaimed.keys()].reverse(), likeness);
+    for (const heir of rules) {
+      const forerunner = memories.has(heir) ? undefined : forerunners.get(likeness(heir))?.pop();
+      if (forerunner === undefined) continue;
+      memories.set(heir, unclaimed.get(forerunner)!);
+      unclaimed.delete(forerunner);
+    }
   };
-  if (forerunners.size > 0) {
-    for (const heir of rules) inherit(heir, ({ rule }) => isDeepStrictEqual(rule, heir.rule));
-    for (const heir of rules) if (!memories.has(heir)) inherit(heir, () => true);
-  }
+  inheritBy((listed) => lineageOf(listed) + JSON.stringify(listed.rule));
+  inheritBy(lineageOf);
   for (const heir of rules) if (!memories.has(heir)) memories.set(heir, new Memory());
   return memories;
 }

@@ -11,10 +11,17 @@ interface WithStatus {
 
 /** Tells a fault of the work, which breakers count, from a fault of the caller or a refusal further in. */
 export function outcomeOfError(error: unknown, exceptionsToIgnore?: readonly ErrorClass[]): Outcome {
-  if (typeof error !== 'object' || error === null) return 'error';
-  if (error instanceof BlockException || exceptionsToIgnore?.some((type) => error instanceof type))
-    return 'ignored';
-  const http: WithStatus = error;
+  try {
+    const excused = error instanceof BlockException || isClientError(error);
+    return excused || exceptionsToIgnore?.some((type) => error instanceof type) ? 'ignored' : 'error';
+  } catch {
+    // The call must exit even if the error, or the list, is too strange to be asked.
+    return 'error';
+  }
+}
+
+function isClientError(error: unknown): boolean {
+  const http = (error ?? {}) as WithStatus;
   const status = typeof http.getStatus === 'function' ? http.getStatus() : (http.statusCode ?? http.status);
-  return typeof status === 'number' && status >= 400 && status < 500 ? 'ignored' : 'error';
+  return typeof status === 'number' && status >= 400 && status < 500;
 }

@@ -55,7 +55,8 @@ export class Planner {
 
   plan(resource: Resource, previous: Plan | undefined): Plan {
     const { engine } = this;
-    const rules = this.rules.matching(resource.ruleName);
+    const matching = this.rules.matching(resource.ruleName);
+    const rules = resource.ruleName === resource.name ? matching : matching.filter(({ pattern }) => pattern);
     const memories = carryOver(previous?.memories, rules);
     const authority = ofKind('authority', rules).map(({ rule }) => new AuthorityCheck(rule));
     const keyed = ofKind('paramFlow', rules).map(
@@ -77,7 +78,7 @@ export class Planner {
     const after = [
       ...limiting(flowByOrigin.get(ANY_ORIGIN) ?? []),
       ...[...breakers, ...custom].map((check) => this.armed(check)),
-      ...this.relations.watchersOf(resource.ruleName),
+      ...this.relations.watchersOf(resource.name),
     ];
     flowByOrigin.delete(ANY_ORIGIN);
     const ownChecks = [...flowByOrigin].map(

@@ -15,7 +15,7 @@ export class Resource {
   constructor(
     private readonly planner: Planner,
     readonly name: string,
-    /** The name that rules are matched against. It differs only for a resource that stands for many. */
+    /** For a resource that stands for many names: one of them, to match patterns against. */
     readonly ruleName: string = name,
   ) {}
 

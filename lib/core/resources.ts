@@ -27,10 +27,6 @@ export class Resources {
     return [...this.byName.values(), ...this.overflow.values()];
   }
 
-  find(name: string): Resource | undefined {
-    return this.byName.get(name);
-  }
-
   get(name: string): Resource {
     return this.byName.get(name) ?? (this.hasRoomFor(name) ? this.add(name) : this.overflowFor(name));
   }

@@ -1,4 +1,4 @@
-import { REFUSE } from './call.js';
+import { REFUSE, SPARE } from './call.js';
 import type { Check } from './check.js';
 import type { Entry } from './entry.js';
 import type { Refusal } from './refusal.js';
@@ -13,6 +13,7 @@ export function runChecks(checks: readonly Check[], call: Entry): Refusal | unde
     const check = checks[i]!;
     const answer = check.check(call);
     if (answer === REFUSE) return call.refusedBy(check, retryAfterAll(checks, i, call));
+    if (answer === SPARE) break;
     if (answer > call.waitMs) call.waitMs = answer;
   }
   return undefined;
@@ -24,7 +25,7 @@ function retryAfterAll(checks: readonly Check[], refusing: number, call: Entry):
   for (let i = refusing + 1; i < checks.length && retryAfterMs !== undefined; i++) {
     const check = checks[i];
     if (check instanceof Limit && check.check(call) === REFUSE) {
-      retryAfterMs = Math.max(retryAfterMs, call.retryAfterMs ?? 0);
+      retryAfterMs = call.retryAfterMs && Math.max(retryAfterMs, call.retryAfterMs);
     }
   }
   return retryAfterMs;

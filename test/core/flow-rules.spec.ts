@@ -46,9 +46,33 @@ describe('fail fast', () => {
     });
   });
 
+  it('names no time when a later rule would never pass the call', () => {
+    const { call } = engineWith(flow({ count: 5 }, { count: 3, durationInSec: 60 }));
+    call({ cost: 3 });
+    expect(call({ cost: 4 }).retryAfterMs).toBeUndefined();
+  });
+
   it('adds up fractional costs, and charges nothing for a cost of 0', () => {
     const { burst } = engineWith(flow({ count: 3 }));
     expect([burst(50, { cost: 0 }), burst(50, { cost: 0.1 })]).toEqual([50, 30]);
+  });
+
+  it.each([1e18, 1e308])('is exact again once a cost of %d has left the window', async (cost) => {
+    const { call, offer, burst, sentinel } = engineWith({});
+    call({ cost });
+    call({ cost });
+    await offer(8, 3);
+    sentinel.loadRules(flow({ count: 10 }));
+    expect(burst(50)).toBe(3);
+  });
+
+  it('with sampleCount 2 lets a call that fits now ignore what is borrowed, as Java does', async () => {
+    const { call, clock } = engineWith(flow({ count: 20 }), { sampleCount: 2 });
+    call({ cost: 2 });
+    await clock.advance(600);
+    expect(
+      [{ cost: 17 }, { cost: 3, prioritized: true }, { cost: 1 }].map((each) => call(each).waitMs),
+    ).toEqual([0, 400, 0]);
   });
 
   it('sees the calls from before it was loaded', () => {
@@ -142,6 +166,14 @@ describe('warm-up', () => {
     expect([started[0], started.at(-1)]).toEqual([1, 5]);
   });
 
+  it('warms while it refuses calls, though its window lets fewer through than its cold rate', async () => {
+    const { burst, clock } = engineWith(flow({ count: 10, controlBehavior: 'warm-up', warmUpPeriodSec: 10 }));
+    const admitted = [];
+    // Pairs 700 ms apart fill a window of three again and again, with only two passes in many an epoch second.
+    for (let i = 0; i < 60; i++, await clock.advance(700)) admitted.push(burst(2));
+    expect([admitted.slice(0, 2), admitted.slice(-10)]).toEqual([[2, 1], new Array(10).fill(2)]);
+  });
+
   it('stays warm when its count changes', async () => {
     const { offer, sentinel } = engineWith(flow(rule));
     await offer(100, 10);
@@ -218,6 +250,8 @@ describe('patterns', () => {
     expect(call({ resource: 'user-new' })).toMatchObject({ admitted: false, resource: 'user-new' });
     expect([burst(3), burst(3, { resource: 'free' })]).toEqual([1, 3]);
     expect(eventsOf('warning')).toHaveLength(1);
+    sentinel.loadRules({ authority: [{ resource: 'free', limitApp: 'ops' }] });
+    expect([burst(1, { resource: 'free' }), burst(1, { resource: 'innocent' })]).toEqual([0, 1]);
 
     await clock.advance(1000);
     expect([burst(3, { resource: 'user-x' }), burst(3, { resource: 'user-y' })]).toEqual([1, 1]);
@@ -244,6 +278,15 @@ describe('dry run', () => {
     );
     expect([enter().running, enter().running, enter().running]).toEqual([true, true, true]);
     expect(eventsOf('block')).toHaveLength(1);
+  });
+
+  it('as an engine option reports each call once, and just those that the rules together would refuse', async () => {
+    const rules = flow({ count: 10, durationInSec: 60 }, { count: 2 });
+    const [real, dry] = [engineWith(rules), engineWith(rules, { dryRun: true })];
+    for (const { offer } of [real, dry]) await offer(10, 6);
+    expect(dry.eventsOf('block')).toEqual(
+      real.eventsOf('block').map((event) => ({ ...event, dryRun: true, retryAfterMs: expect.any(Number) })),
+    );
   });
 
   it('does not take the origin that it names out of "other"', () => {

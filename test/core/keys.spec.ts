@@ -43,6 +43,16 @@ describe('a limit for each key', () => {
     expect([burst(1, withKey({ a: 1, b: 1 })), burst(1, withKey({ a: 2, b: 1 }))]).toEqual([1, 0]);
   });
 
+  it('makes a batch wait for its cost, whatever other keys do', async () => {
+    const { burst, clock } = engineWith(paramFlow({ paramIdx: 0, count: 10, controlBehavior: 'queue' }));
+    let batches = 0;
+    for (let i = 0; i < 30; i++, await clock.advance(2000)) {
+      burst(1, withKey(`other ${i}`));
+      batches += burst(1, { args: ['bulk'], cost: 100 });
+    }
+    expect(batches).toBe(6);
+  });
+
   it('uses the text of an id object', () => {
     const { burst } = engineWith(paramFlow({ paramIdx: 0, count: 1 }));
     expect(['http://a/', 'http://a/', 'http://b/'].map((url) => burst(1, withKey(new URL(url))))).toEqual([
@@ -118,6 +128,18 @@ describe("countOnly: 'failures'", () => {
     ).toHaveLength(5);
   });
 
+  it('refunds no token that has refilled meanwhile', async () => {
+    const { enter, burst, clock } = engineWith(
+      paramFlow({ key: 'user', count: 5, controlBehavior: 'token-bucket', countOnly: 'failures' }),
+    );
+    const slow = Array.from({ length: 5 }, () => enter(withUser('bob')));
+    await clock.advance(1000);
+    const fail = () => burst(9, { ...withUser('bob'), outcome: 'error' });
+    expect(fail()).toBe(5);
+    for (const entry of slow) entry.exit();
+    expect(fail()).toBe(0);
+  });
+
   it('refunds only its own charge when a slow success ends', async () => {
     const { enter, burst, clock } = lockout();
     const slow = enter(withUser('bob'));
@@ -144,6 +166,13 @@ describe.each([
     expect([burst(5, from('locked')), burst(5, from('forgotten'))]).toEqual([0, 3]);
   });
 
+  it('a flood frees no one whose batches are being refused', () => {
+    const { burst } = capped(10);
+    expect(burst(2, { ...from('bulk'), cost: 6 })).toBe(1);
+    flood(burst, 500);
+    expect(burst(1, { ...from('bulk'), cost: 6 })).toBe(0);
+  });
+
   it('one that keeps calling keeps its count', () => {
     const { burst } = capped(10);
     const admitted = Array.from(
@@ -159,6 +188,11 @@ describe.each([
     await clock.advance(60_000);
     expect(flood(burst, 100, 'new')).toBe(100);
   });
+});
+
+it('charges the members of a list that find no room to the shared bucket', () => {
+  const { burst } = engineWith(paramFlow({ paramIdx: 0, count: 1 }), { maxKeys: 2 });
+  expect([burst(1, withKey(['a', 'b', 'c'])), burst(1, withKey('c'))]).toEqual([1, 0]);
 });
 
 it('lets refused calls push no key out', () => {

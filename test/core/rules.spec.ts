@@ -147,6 +147,16 @@ describe('layers', () => {
     expect(sentinel.getRules().paramFlow.map(({ key }) => key)).toEqual(['body.email', 'ip']);
   });
 
+  it('replace a key function only with that very function', () => {
+    const by = (field) => (request) => request[field];
+    const key = by('email');
+    const counts = (upperKey) =>
+      layered(paramFlow({ key, count: 5 }), paramFlow({ key: upperKey, count: 50 }))
+        .sentinel.getRules()
+        .paramFlow.map(({ count }) => count);
+    expect([counts(by('ip')), counts(key)]).toEqual([[5, 50], [50]]);
+  });
+
   it('let a dry run replace nothing', () => {
     expect(layered(flow({ count: 2 }), flow({ count: 9, dryRun: true })).burst(20)).toBe(2);
   });

@@ -41,6 +41,7 @@ describe('run', () => {
     };
     expect(await settled(sentinel.run('api', throwing))).toBe(failure);
     expect(await settled(sentinel.run('api', () => Promise.reject(failure)))).toBe(failure);
+    expect(await settled(sentinel.run('api', throwing, { exceptionsToIgnore: [undefined] }))).toBe(failure);
     expect(await sentinel.run('api', () => 'free')).toBe('free');
   });
 

@@ -3,6 +3,8 @@ import { detached } from './key-text.js';
 /** What a table needs in each row. The links are in the row itself, which saves an object for each key. */
 export class Row {
   key: string | undefined = undefined;
+  /** The cost of the key's last call, if that was refused. */
+  refusedCost = 0;
   older: this | undefined = undefined;
   newer: this | undefined = undefined;
 }
@@ -31,10 +33,6 @@ export class KeyTable<State extends Row> {
 
   constructor(private readonly capacity: number) {}
 
-  get size(): number {
-    return this.rows.size;
-  }
-
   /** Finds a key's row, and counts that as a use. */
   get(key: string): State | undefined {
     const row = this.rows.get(key);
@@ -45,7 +43,7 @@ export class KeyTable<State extends Row> {
     return row;
   }
 
-  /** Whether `add` would succeed. When full, it brings a row that can make room to the old end. */
+  /** Whether a row can be added. When full, it brings a row that can make room to the old end. */
   hasRoom(policy: RowPolicy<State>, now: number): boolean {
     if (this.rows.size < this.capacity) return true;
     for (let tried = 0; tried < MOST_ROWS_TRIED; tried++) {
@@ -57,8 +55,8 @@ export class KeyTable<State extends Row> {
     return false;
   }
 
-  add(key: string, row: State, policy: RowPolicy<State>, now: number): void {
-    if (!this.hasRoom(policy, now)) return;
+  /** Must follow a `hasRoom` that said yes. */
+  add(key: string, row: State): void {
     if (this.rows.size >= this.capacity) this.drop(this.oldest!);
     row.key = detached(key);
     this.rows.set(row.key, row);

@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from 'node:util';
 import type { Layer } from './layers.js';
 import { canonicalName } from './resource-names.js';
 import { SYSTEM_FIELDS, type KindedRule, type Rule, type RuleKind } from './schemas.js';
@@ -10,7 +9,7 @@ export type ListedRule<Kind extends RuleKind = RuleKind> = KindedRule<Kind> & {
   readonly target: string;
   /** Set for `*` and regex rules, which apply to each resource that they match. */
   readonly pattern: RegExp | undefined;
-  /** Two rules with the same target and aspect limit the same thing. */
+  /** Two rules with the same target, aspect and key function limit the same thing. */
   readonly aspect: string;
 };
 
@@ -25,11 +24,19 @@ export function listRules(layer: Layer, kind: RuleKind, rules: readonly Rule[]):
 /** Leaves out the rules that a higher layer replaces. All of `rivals` must apply to the same resource. */
 export function withoutReplaced(rivals: readonly ListedRule[]): readonly ListedRule[] {
   if (rivals.length < 2) return rivals;
+  const keyFunctions = [...new Set(rivals.map(keyFunctionOf))];
+  const thingOf = (listed: ListedRule): string =>
+    `${keyFunctions.indexOf(keyFunctionOf(listed))} ${listed.aspect}`;
   const topRanks = new Map<string, number>();
-  for (const { aspect, layer, rule } of rivals) {
-    if (!rule.dryRun) topRanks.set(aspect, Math.max(layer.rank, topRanks.get(aspect) ?? 0));
+  for (const listed of rivals.filter(({ rule }) => !rule.dryRun)) {
+    topRanks.set(thingOf(listed), Math.max(listed.layer.rank, topRanks.get(thingOf(listed)) ?? 0));
   }
-  return rivals.filter(({ aspect, layer }) => layer.rank >= (topRanks.get(aspect) ?? 0));
+  return rivals.filter((listed) => listed.layer.rank >= (topRanks.get(thingOf(listed)) ?? 0));
+}
+
+/** Two functions with the same source can read different things, so an aspect alone cannot tell them apart. */
+export function keyFunctionOf({ kind, rule }: ListedRule): unknown {
+  return kind === 'paramFlow' && typeof rule.key === 'function' ? rule.key : undefined;
 }
 
 export function groupBy<Item>(items: Iterable<Item>, keyOf: (item: Item) => string): Map<string, Item[]> {
@@ -82,16 +89,11 @@ function splitByField(rule: Rule<'system'>): Rule<'system'>[] {
 
 function repeatsAmong(sameTarget: ListedRule[]): ListedRule[] {
   if (sameTarget.length < 2) return [];
-  const firsts = new Map<string, Rule>();
+  const firsts = new Map<string, ListedRule>();
   return sameTarget.filter((listed) => {
-    // The text finds the likely twin at once; only the comparison can tell two key functions apart.
-    const text = listed.aspect + JSON.stringify(listed.rule);
+    const text = JSON.stringify(listed.rule) + listed.aspect;
     const first = firsts.get(text);
-    if (first === undefined) firsts.set(text, listed.rule);
-    return first !== undefined && isDeepStrictEqual(keyOf(first), keyOf(listed.rule));
+    if (first === undefined) firsts.set(text, listed);
+    return first !== undefined && keyFunctionOf(first) === keyFunctionOf(listed);
   });
-}
-
-function keyOf(rule: Rule): unknown {
-  return 'key' in rule ? rule.key : undefined;
 }

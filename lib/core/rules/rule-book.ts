@@ -1,5 +1,5 @@
 import type { Layer } from './layers.js';
-import { groupBy, listRules, withoutReplaced, type ListedRule } from './listed-rule.js';
+import { groupBy, keyFunctionOf, listRules, withoutReplaced, type ListedRule } from './listed-rule.js';
 import { namesFor } from './resource-names.js';
 import { RULE_KINDS, type Rule, type RuleKind, type Rules } from './schemas.js';
 
@@ -113,6 +113,7 @@ export class RuleBook {
 /** For two rules that limit the same thing, on the same name or path. */
 function replaces(upper: ListedRule, lower: ListedRule): boolean {
   if (upper.rule.dryRun || upper.layer.rank <= lower.layer.rank) return false;
+  if (keyFunctionOf(upper) !== keyFunctionOf(lower)) return false;
   return namesFor(upper.target).includes(lower.target) || namesFor(lower.target).includes(upper.target);
 }
 

@@ -30,9 +30,9 @@ export function chooseShaper(engine: Engine, rule: ShapingRule, count: number = 
 
   switch (shapeOf(rule)) {
     case 'adaptive':
-      return new Adaptive(count, 'strategy' in rule);
+      return new Adaptive(count, isFlowRule(rule));
     case 'concurrency':
-      return new Concurrency(count, 'strategy' in rule);
+      return new Concurrency(count, isFlowRule(rule));
     case 'reject':
       return new FailFast(limit, geometry, true);
     case 'warm-up':
@@ -44,4 +44,8 @@ export function chooseShaper(engine: Engine, rule: ShapingRule, count: number = 
     case 'token-bucket':
       return new TokenBucket(limit, windowMs, rule.burstCount);
   }
+}
+
+function isFlowRule(rule: ShapingRule): boolean {
+  return 'strategy' in rule;
 }

@@ -2,6 +2,8 @@ import type { Answer, Call, Outcome } from '../call.js';
 import { Row } from '../keys/key-table.js';
 import type { RateShaper } from './shaper.js';
 
+export const REMEMBERED_WINDOWS = 60;
+
 /** The last turn given out is `leadMs` after `atMs`. Adding costs straight onto an epoch time would drift. */
 export class Pace extends Row {
   atMs = -Infinity;
@@ -70,9 +72,9 @@ export class Pacer implements RateShaper<Pace, Turn> {
     return Math.min(waitFor(pace, costMs, now), costMs);
   }
 
-  /** A call pays for its own cost before it runs, so the last turn matters for as long as the dearest call takes. */
+  /** A call waits for its own cost, so the last turn matters for as long as a large batch would take. */
   isIdle(pace: Pace, now: number): boolean {
-    return waitFor(pace, this.windowMs + this.maxWaitMs, now) === 0;
+    return waitFor(pace, REMEMBERED_WINDOWS * this.windowMs, now) === 0;
   }
 
   private costMs(cost: number, rate: number): number {

@@ -10,7 +10,7 @@ export class Bucket extends Row {
 }
 
 /** Holds `limit + burst` tokens and gains `limit` in each window, evenly. A call takes `cost` of them. */
-export class TokenBucket implements Shaper<Bucket, void> {
+export class TokenBucket implements Shaper<Bucket, number> {
   readonly capacity: number;
 
   constructor(
@@ -31,12 +31,15 @@ export class TokenBucket implements Shaper<Bucket, void> {
     return lacking <= EPSILON ? PASS : call.refuse(this.refillMs(lacking));
   }
 
-  commit(bucket: Bucket, call: Call): void {
+  /** The receipt is how many tokens are missing after this call. */
+  commit(bucket: Bucket, call: Call): number {
     this.spend(bucket, call.cost, call.now);
+    return bucket.spent;
   }
 
-  refund(bucket: Bucket, call: Call, now: number): void {
-    this.spend(bucket, -call.cost, now);
+  /** Tokens that have refilled meanwhile are not given back again. */
+  refund(bucket: Bucket, call: Call, now: number, spent: number): void {
+    this.spend(bucket, -Math.min(call.cost, this.spentAt({ spent, atMs: call.now }, now)), now);
   }
 
   remaining(bucket: Bucket, now: number): number {
@@ -59,7 +62,7 @@ export class TokenBucket implements Shaper<Bucket, void> {
   }
 
   /** Never more than a whole bucket, though a lower threshold or a related resource may have taken more. */
-  private spentAt({ spent, atMs }: Bucket, now: number): number {
+  private spentAt({ spent, atMs }: Pick<Bucket, 'spent' | 'atMs'>, now: number): number {
     return spent === 0
       ? 0
       : Math.max(0, Math.min(spent, this.capacity) - ((now - atMs) * this.limit) / this.windowMs);

@@ -2,13 +2,17 @@ import type { Answer, Call, Outcome } from '../call.js';
 import { Row } from '../keys/key-table.js';
 import type { RateShaper, Shaper } from './shaper.js';
 
+const NEVER = -Infinity;
+
 /** Time is counted in ticks, each as long as the rule's window: by default, epoch seconds. */
 export class Warmth<Inner> extends Row {
   /** The tick in which `tokens` was last brought up to date. */
-  syncedTick = -Infinity;
-  passedTick = -Infinity;
+  syncedTick = NEVER;
+  passedTick = NEVER;
   passedInTick = 0;
   passedTickBefore = 0;
+  /** The last tick in which a call left no room for another like it. */
+  fullTick = NEVER;
 
   constructor(
     readonly inner: Inner,
@@ -40,8 +44,8 @@ export class WarmUp<Inner extends Row, Receipt> implements Shaper<Warmth<Inner>,
     readonly inner: RateShaper<Inner, Receipt>,
     periodMs: number,
     readonly coldFactor: number,
-    /** Java Sentinel stays cold under batches that fill its cold rate only in part. False copies that. */
-    readonly allowsForBatches: boolean,
+    /** False copies Java Sentinel, which cools even while it is refusing calls if too few fit its cold rate. */
+    readonly warmsWhenFull: boolean,
   ) {
     this.limit = inner.limit;
     this.windowMs = inner.windowMs;
@@ -56,11 +60,16 @@ export class WarmUp<Inner extends Row, Receipt> implements Shaper<Warmth<Inner>,
   }
 
   check(warmth: Warmth<Inner>, call: Call): Answer {
-    return this.inner.check(warmth.inner, call, this.rate(warmth, call.now, call.cost));
+    return this.inner.check(warmth.inner, call, this.rate(warmth, call.now));
   }
 
   commit(warmth: Warmth<Inner>, call: Call): Receipt {
-    return this.inner.commit(warmth.inner, call, this.rate(warmth, call.now, call.cost));
+    const { now, cost } = call;
+    const rate = this.rate(warmth, now);
+    const receipt = this.inner.commit(warmth.inner, call, rate);
+    if (this.warmsWhenFull && this.inner.remaining(warmth.inner, now, rate) < cost)
+      warmth.fullTick = this.tickOf(now);
+    return receipt;
   }
 
   /** A pass counts in the tick in which it starts, not that in which it joined a queue. */
@@ -83,7 +92,7 @@ export class WarmUp<Inner extends Row, Receipt> implements Shaper<Warmth<Inner>,
   }
 
   remaining(warmth: Warmth<Inner>, now: number): number {
-    return this.inner.remaining(warmth.inner, now, this.rate(warmth, now, 1));
+    return this.inner.remaining(warmth.inner, now, this.rate(warmth, now));
   }
 
   resetMs(warmth: Warmth<Inner>, now: number): number {
@@ -96,8 +105,8 @@ export class WarmUp<Inner extends Row, Receipt> implements Shaper<Warmth<Inner>,
     return cold && this.inner.isIdle(warmth.inner, now);
   }
 
-  private rate(warmth: Warmth<Inner>, now: number, cost: number): number {
-    this.sync(warmth, this.tickOf(now), cost);
+  private rate(warmth: Warmth<Inner>, now: number): number {
+    this.sync(warmth, this.tickOf(now));
     const { limit, warn, max } = this;
     if (warmth.tokens <= warn) return limit;
     // One division of exact products, so that a whole-number rate comes out whole.
@@ -106,7 +115,7 @@ export class WarmUp<Inner extends Row, Receipt> implements Shaper<Warmth<Inner>,
     return Math.max(rate, 1);
   }
 
-  private sync(warmth: Warmth<Inner>, tick: number, cost: number): void {
+  private sync(warmth: Warmth<Inner>, tick: number): void {
     if (warmth.scale !== this.max) {
       // The threshold has changed: stay as far along the ramp as before.
       warmth.tokens = warmth.scale === 0 ? this.max : Math.floor((warmth.tokens * this.max) / warmth.scale);
@@ -114,8 +123,7 @@ export class WarmUp<Inner extends Row, Receipt> implements Shaper<Warmth<Inner>,
     }
     if (tick <= warmth.syncedTick) return;
     const passed = passedIn(warmth, tick - 1);
-    const quiet =
-      passed === 0 || passed + (this.allowsForBatches ? Math.max(cost - 1, 0) : 0) < this.coldPasses;
+    const quiet = passed === 0 || (passed < this.coldPasses && warmth.fullTick !== tick - 1);
     if (quiet || warmth.tokens < this.warn) warmth.tokens = this.refilled(warmth, tick);
     warmth.tokens = Math.max(0, warmth.tokens - passed);
     warmth.syncedTick = tick;

@@ -10,7 +10,7 @@ export class Charge implements Hold {
   constructor(
     private readonly clock: Clock,
     private readonly shaper: Shaper,
-    protected readonly state: Row,
+    protected state: Row,
     private readonly refundsSuccess: boolean,
   ) {}
 

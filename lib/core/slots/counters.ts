@@ -96,16 +96,25 @@ export class KeyedCounters implements Counters, RowPolicy<Row> {
     const shaper = this.shaperFor(key);
     const state = this.stateFor(key, call.now);
     const answer = shaper.check(state, call);
-    if (answer === REFUSE) return answer;
-    call.hold(new KeyCharge(this.engine.clock, shaper, state, this.refundsSuccess, this, key));
+    if (answer !== REFUSE)
+      call.hold(new KeyCharge(this.engine.clock, shaper, state, this.refundsSuccess, this, key));
+    else if (call.cost <= shaper.limit) state.refusedCost = Math.ceil(call.cost);
     return answer;
   }
 
   /** A new key takes its row only once it is charged, so that refused calls push no one out. */
-  keep(key: string, state: Row, now: number): void {
+  seat(key: string, state: Row, now: number): Row {
     const { table } = this;
-    if (state.key === undefined && state !== table.overflow) table.add(key, state, this, now);
-    table.dropIdle(this, now);
+    state.refusedCost = 0;
+    if (state.key !== undefined || state === table.overflow) return state;
+    // Other keys of the same call may have taken the room since the check.
+    if (!table.hasRoom(this, now)) return (table.overflow ??= this.shaper.create());
+    table.add(key, state);
+    return state;
+  }
+
+  dropIdle(now: number): void {
+    this.table.dropIdle(this, now);
   }
 
   allIdle(now: number): boolean {
@@ -117,7 +126,7 @@ export class KeyedCounters implements Counters, RowPolicy<Row> {
   }
 
   isSpent(row: Row, now: number): boolean {
-    return this.shaperFor(row.key).remaining(row, now) < 1;
+    return this.shaperFor(row.key).remaining(row, now) < Math.max(row.refusedCost, 1);
   }
 }
 
@@ -134,7 +143,8 @@ class KeyCharge extends Charge {
   }
 
   override commit(call: Call): void {
+    this.state = this.counters.seat(this.key, this.state, call.now);
     super.commit(call);
-    this.counters.keep(this.key, this.state, call.now);
+    this.counters.dropIdle(call.now);
   }
 }

@@ -1,4 +1,4 @@
-import { PASS, REFUSE, type Answer } from '../call.js';
+import { PASS, REFUSE, SPARE, type Answer } from '../call.js';
 import type { Check } from '../check.js';
 import type { Entry } from '../entry.js';
 import type { BlockKind } from '../refusal.js';
@@ -17,13 +17,15 @@ export class DryRun implements Check {
   check(call: Entry): Answer {
     const { borrowedAt } = call;
     const held = call.holds.length;
-    if (this.rehearsed.check(call) === REFUSE) {
-      // Charged only for what it would have admitted, the rule goes on to report what it really would refuse.
-      if (call.holds.length > held) call.holds = call.holds.slice(0, held);
-      call.sparedBy(this, call.retryAfterMs);
-    }
+    const answer = this.rehearsed.check(call);
     call.borrowedAt = borrowedAt;
-    return PASS;
+    if (answer !== REFUSE) return PASS;
+
+    // Charged only for what they would have admitted, rules go on to report what they really would refuse.
+    const wholeEngine = !this.rule?.dryRun;
+    if (call.holds.length > 0) call.holds = call.holds.slice(0, wholeEngine ? 0 : held);
+    call.sparedBy(this, call.retryAfterMs);
+    return wholeEngine ? SPARE : PASS;
   }
 
   isIdle(now: number): boolean {

@@ -3,6 +3,8 @@ import type { Geometry } from './geometry.js';
 
 /** Slack for sums of fractional costs. */
 export const EPSILON = 1e-9;
+/** A total that falls to this share of what it was is counted afresh. */
+const DWARFED = 1e-3;
 
 /**
  * Sentinel's leap array, kept sparse: only the buckets that hold something, oldest first, with a running total.
@@ -31,7 +33,7 @@ export class SlidingWindow extends Row {
     if (this.sum(now, geometry) <= level + EPSILON) return now;
     const { buckets } = this;
     if (buckets === undefined) return this.oldestStamp + geometry.spanMs;
-    return this.drainsTo(level + EPSILON, buckets, now, geometry.spanMs);
+    return this.drainsTo(level + EPSILON, buckets, now, geometry);
   }
 
   /** Counts `amount` at `atMs`, which is `now` or, for a call that borrows, a little later. */
@@ -67,14 +69,14 @@ export class SlidingWindow extends Row {
     const stamp = geometry.stamp(atMs);
     if (amount === 0 || stamp + geometry.spanMs <= now) return;
     this.total -= amount;
-    if (this.total <= EPSILON) return this.clear();
     const { buckets } = this;
-    if (buckets === undefined) return;
+    if (buckets === undefined) return this.total > EPSILON ? undefined : this.clear();
 
     // Its bucket has the same stamp, or is the next one if later calls joined it.
     let bucket = this.endOfBucketsUpTo(stamp, buckets);
     if (bucket === this.end || (bucket > this.head && buckets[bucket - 2] === stamp)) bucket -= 2;
     buckets[bucket + 1]! -= amount;
+    if (this.total < amount * DWARFED) this.recount(buckets);
     if (buckets[bucket + 1]! > EPSILON) return;
     buckets.splice(bucket, 2);
     this.end -= 2;
@@ -83,11 +85,13 @@ export class SlidingWindow extends Row {
   }
 
   /** Plays the future: old buckets leave and borrowed ones come in. The answer is when it was last over `level`. */
-  private drainsTo(level: number, buckets: number[], now: number, spanMs: number): number {
+  private drainsTo(level: number, buckets: number[], now: number, { spanMs, exact }: Geometry): number {
     const { head, end } = this;
     let load = this.total;
     let borrowed = end;
     for (; borrowed > head && buckets[borrowed - 2]! > now; borrowed -= 2) load -= buckets[borrowed - 1]!;
+    // Java Sentinel lets a call that fits now ignore what is borrowed.
+    if (!exact && load <= level) return now;
 
     let at = now;
     for (let oldest = head; oldest < end; oldest += 2) {
@@ -125,11 +129,19 @@ export class SlidingWindow extends Row {
   private expire(now: number, spanMs: number): void {
     const { buckets, end } = this;
     if (buckets === undefined) return this.clear();
+    const before = this.total;
     let { head } = this;
     for (; head < end && buckets[head]! + spanMs <= now; head += 2) this.total -= buckets[head + 1]!;
     if (head === end) return this.clear();
     this.oldestStamp = buckets[head]!;
     this.head = head;
+    if (this.total < before * DWARFED) this.recount(buckets);
+  }
+
+  /** A huge cost swallows the small ones that are added to it, so the total is wrong once it has gone. */
+  private recount(buckets: number[]): void {
+    this.total = 0;
+    for (let amount = this.head + 1; amount < this.end; amount += 2) this.total += buckets[amount]!;
   }
 
   private clear(): void {
