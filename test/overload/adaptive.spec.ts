@@ -23,7 +23,8 @@ describe('adaptive concurrency in front of a simulated dependency', () => {
     for (const capacity of [20, 10, 20]) {
       const fixed = new Simulation(concurrencyRule(capacity, false), dependency).run(overload(capacity));
       adaptive.run(overload(capacity, 20));
-      expect(adaptive.run(overload(capacity)).succeeded / fixed.succeeded).toBeGreaterThan(0.85);
+      const goodput = adaptive.run(overload(capacity, 45)).succeeded / 45;
+      expect(goodput / (fixed.succeeded / 15)).toBeGreaterThan(0.85);
     }
   });
 

@@ -4,7 +4,7 @@ import type { Engine } from '../../core/engine.js';
 import type { OuterQueue } from '../../core/signals/event-loop.js';
 import { Probe } from './probe.js';
 
-/** A loop that has slept this long had no connection waiting. A cluster's primary hands one over in less. */
+/** A loop that has slept this long between two connections had none waiting. */
 const SLEEP_MS = 2;
 /** Connections must keep coming for this share of the limit before a probe is sent, and between probes. */
 const SPACING = 0.25;
@@ -62,7 +62,7 @@ class AcceptQueue implements OuterQueue {
 
   delayMs(now: number): number {
     const probe = this.probes.find(({ queued }) => queued);
-    if (!probe || this.hasSlept(now, this.engine.source.loopBusyMs())) return 0;
+    if (!probe || this.sleptMs(now, this.engine.source.loopBusyMs()) > this.spacingMs) return 0;
     return this.acceptedAt - probe.sentAt;
   }
 
@@ -77,9 +77,11 @@ class AcceptQueue implements OuterQueue {
     const { clock, source, loop } = this.engine;
     const now = clock.now();
     const busyMs = source.loopBusyMs();
-    const spacingMs = SPACING * this.limitMs;
-    if (this.hasSlept(now, busyMs)) {
-      this.withdrawProbes();
+    const { spacingMs } = this;
+    const sleptMs = this.sleptMs(now, busyMs);
+    // A cluster's worker sleeps a little before each hand-over, however long the primary's queue.
+    if (sleptMs > spacingMs) this.withdrawProbes();
+    if (sleptMs > SLEEP_MS && !this.probes.some(({ queued }) => queued)) {
       // After a long turn there is no telling how many came in behind this one.
       this.nextProbeAt = loop.recentDelayMs(now) > spacingMs ? now : now + spacingMs;
     }
@@ -94,11 +96,16 @@ class AcceptQueue implements OuterQueue {
     this.nextProbeAt = now + spacingMs;
   };
 
+  private get spacingMs(): number {
+    return Math.max(SPACING * this.limitMs, SLEEP_MS);
+  }
+
   private withdrawProbes(): void {
     for (const probe of this.probes.splice(0)) probe.withdraw();
   }
 
-  private hasSlept(now: number, busyMs: number): boolean {
-    return now - this.acceptedAt - (busyMs - this.busyMsAtAccept) > SLEEP_MS;
+  /** Since the last connection was accepted. */
+  private sleptMs(now: number, busyMs: number): number {
+    return now - this.acceptedAt - (busyMs - this.busyMsAtAccept);
   }
 }
