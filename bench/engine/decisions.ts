@@ -14,9 +14,26 @@ const work = async () => 1;
 /** A new string each time, as a key read from a request is. */
 const keyAt = (index: number) => `user-${scattered(index, KEYS)}`;
 
-async function withEveryKeyKnown(step: Step): Promise<Step> {
-  for (let index = 0; index < KEYS; index++) await step(index);
+async function withEveryKeyKnown(step: Step, visits = 1): Promise<Step> {
+  for (let index = 0; index < KEYS * visits; index++) await step(index);
   return step;
+}
+
+/**
+ * A sliding window costs more while it fills than once it is full, and a minute is too long to wait for that.
+ * So each call also moves the clock on, as if 20,000 came in a second, and a minute of them goes first.
+ */
+function perKey(): Promise<Step> {
+  const [gapMs, durationInSec] = [0.05, 60];
+  const clock = new ManualClock();
+  const state = { aheadMs: clock.now() };
+  clock.now = () => performance.now() + (state.aheadMs += gapMs);
+  const sentinel = sentinelWith(
+    { paramFlow: [{ resource, paramIdx: 0, count: UNREACHED, durationInSec }] },
+    { clock },
+  );
+  const step: Step = (index) => enterAndExit(sentinel, resource, { args: [keyAt(index)] });
+  return withEveryKeyKnown(step, (durationInSec * 1000) / gapMs / KEYS);
 }
 
 /** The least that any limiter can do: find a record by its name, read the clock, and write to the record. */
@@ -100,12 +117,7 @@ const contenders = {
     };
   },
 
-  'per key': () => {
-    const sentinel = sentinelWith({
-      paramFlow: [{ resource, paramIdx: 0, count: UNREACHED, durationInSec: 60 }],
-    });
-    return withEveryKeyKnown((index) => enterAndExit(sentinel, resource, { args: [keyAt(index)] }));
-  },
+  'per key': perKey,
 
   'consume per key': () => {
     const limiter = new RateLimiterMemory({ points: UNREACHED, duration: 60 });

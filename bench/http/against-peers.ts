@@ -32,7 +32,7 @@ type Figures = Partial<Record<LimiterName, Samples>>;
 /** The throttler's cost grows with the hits in its window, so a second of load fills that before each round. */
 async function underSteadyLoad(throttler: LoadedServer, bare: LoadedServer) {
   const servers = { throttler, bare };
-  await throttler.load({ ms: sized(1000, 300) });
+  await throttler.load({ count: 12_000 });
   const cpu = await interleave(['throttler', 'bare'], { rounds: sized(3, 1), warmUps: 0 }, async (name) => {
     if (name === 'throttler') await throttler.load({ ms: 1000 });
     return cpuPerCall(servers[name], { ms: 200 });
@@ -54,7 +54,7 @@ export async function againstPeers(nest: 11 | 12, platform: Platform): Promise<v
   const steady = await underSteadyLoad(servers[STEADY].passing, servers.bare.passing);
   const refused = await timeServers(await allByName(REFUSING, (name) => servers[name].refusing()), {
     rounds: 7,
-    warmUp: { count: 8000, ms: 1000 },
+    warmUpCalls: 10_000,
   });
   for (const name of names) await servers[name].stop();
 

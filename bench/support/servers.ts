@@ -22,9 +22,10 @@ export async function cpuPerCall({ child, load }: LoadedServer, bounds: Bounds):
  */
 export async function timeServers<Name extends string>(
   servers: Record<Name, LoadedServer>,
-  { rounds = 9, warmUp = { count: 20_000, ms: 3000 } }: { rounds?: number; warmUp?: Bounds } = {},
+  { rounds = 9, warmUpCalls = 20_000 }: { rounds?: number; warmUpCalls?: number } = {},
 ): Promise<Record<Name, Samples>> {
   const names = Object.keys(servers) as Name[];
-  for (const name of names) await servers[name].load(sized(warmUp, { ms: 400 }));
+  // By count and not by time, as that is what V8 goes by. Until it has compiled, a server costs several times more.
+  for (const name of names) await servers[name].load({ count: warmUpCalls });
   return interleave(names, { rounds: sized(rounds, 3) }, (name) => cpuPerCall(servers[name], { ms: 60 }));
 }

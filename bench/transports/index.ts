@@ -42,7 +42,9 @@ await section('Server CPU for a call on each transport', async () => {
   const rows: string[][] = [];
   for (const transport of Object.keys(clients) as TransportName[]) {
     const servers = await allByName(['bare', 'all', 'decorated'], (mode) => start(transport, mode));
-    const { bare, all, decorated } = await timeServers(servers);
+    const { bare, all, decorated } = await timeServers(servers, {
+      warmUpCalls: transport.startsWith('GraphQL') ? 10_000 : 20_000,
+    });
     for (const server of Object.values(servers)) await server.stop();
     rows.push([transport, figure(bare), figure(minus(all, bare)), figure(minus(decorated, bare))]);
   }
