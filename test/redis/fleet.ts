@@ -120,7 +120,7 @@ export async function flushed(sentinel: Sentinel): Promise<void> {
   await new Promise(setImmediate);
 }
 
-/** How many batches with at least one counter Redis has run: each starts with one MGET. */
-export async function batchesRun(redis: RedisServer): Promise<number> {
-  return Number(/cmdstat_mget:calls=(\d+)/.exec(await redis.call('info', 'commandstats'))?.[1] ?? 0);
+/** A spy on the batches that the instance sends from now on. */
+export function batchesOf(sentinel: Sentinel) {
+  return jest.spyOn((sentinel.cluster as any).client, 'sentinelDecideBuffer');
 }
