@@ -16,10 +16,22 @@ export class Tally {
   /** Of the requests that were served in time. */
   readonly latenciesMs: number[] = [];
 
-  constructor(readonly seconds: number) {}
+  readonly endsAt: number;
+  private servedBeforeEnd = 0;
 
+  constructor(private readonly seconds: number) {
+    this.endsAt = performance.now() + seconds * 1000;
+  }
+
+  served(sentAt: number): void {
+    const now = performance.now();
+    this.latenciesMs.push(now - sentAt);
+    if (now <= this.endsAt) this.servedBeforeEnd++;
+  }
+
+  /** The backlog that is served after the load has ended does not count. */
   get goodput(): number {
-    return this.latenciesMs.length / this.seconds;
+    return this.servedBeforeEnd / this.seconds;
   }
 }
 
@@ -43,10 +55,9 @@ export class Client {
   async openLoop(perSecond: number, seconds: number): Promise<Tally> {
     const tally = new Tally(seconds);
     const sent: Promise<void>[] = [];
-    const endsAt = performance.now() + seconds * 1000;
     for (
       let dueAt = performance.now();
-      dueAt < endsAt;
+      dueAt < tally.endsAt;
       dueAt -= (Math.log(1 - Math.random()) * 1000) / perSecond
     ) {
       if (dueAt > performance.now()) await pause(dueAt - performance.now());
@@ -58,13 +69,12 @@ export class Client {
 
   /** Each of `clients` sends its next request when it has its reply. */
   async closedLoop(clients: number, seconds: number): Promise<Tally> {
-    const startedAt = performance.now();
     const tally = new Tally(seconds);
     const keepSending = async () => {
-      while (performance.now() < startedAt + seconds * 1000) await this.send(tally);
+      while (performance.now() < tally.endsAt) await this.send(tally);
     };
     await Promise.all(Array.from({ length: clients }, keepSending));
-    return Object.assign(tally, { seconds: (performance.now() - startedAt) / 1000 });
+    return tally;
   }
 
   /** Opens connections one after the other, and has each answered once. */
@@ -90,7 +100,7 @@ export class Client {
     const status = await statusFrom(socket);
 
     if (status === undefined) tally.missed++;
-    else if (status === '200') tally.latenciesMs.push(performance.now() - sentAt);
+    else if (status === '200') tally.served(sentAt);
     else if (status === '503') tally.refused++;
     else throw new Error(`${this.route.path} answered ${status}`);
     if (status !== undefined && this.route.keepAlive) this.free.push(socket);

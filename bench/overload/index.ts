@@ -28,19 +28,22 @@ async function against<Result>(
   use: (client: Client) => Promise<Result>,
 ) {
   const server = new Child<typeof import('./server.js')>(new URL('./server.js', import.meta.url));
-  const client = new Client(await server.call('start', protection), route);
+  const port = await server.call('start', protection);
+  const warmUp = new Client(port, { ...route, path: '/warm-up' });
+  const client = new Client(port, route);
   try {
+    await warmUp.closedLoop(8, 1);
     await client.connect(CLIENTS);
-    await client.closedLoop(4, 0.3);
     return await use(client);
   } finally {
+    warmUp.close();
     client.close();
     await server.stop();
   }
 }
 
 async function measure(route: Route): Promise<void> {
-  const { goodput: capacity } = await against({}, route, (client) => client.closedLoop(CLIENTS, 1.5));
+  const { goodput: capacity } = await against({}, route, (client) => client.closedLoop(CLIENTS, 2));
   const overload = (client: Client, seconds: number) => client.openLoop(3 * capacity, seconds);
   const row = (name: string, tally: Tally) => [
     name,
@@ -60,7 +63,7 @@ async function measure(route: Route): Promise<void> {
   ];
   const rows = [[...row('nestjs-sentinel', overloaded), targets.join('; ')]];
   for (const [name, protection] of sized(Object.entries(OTHERS), []))
-    rows.push(row(name, await against(protection, route, (client) => overload(client, 2.5))));
+    rows.push(row(name, await against(protection, route, (client) => overload(client, 2))));
   table([`3 × ${figure(capacity)} requests a second`, 'Goodput, %', 'Missed, %', 'p99, ms', 'Targets'], rows);
 
   const healthy = Object.entries({ '0.7 of capacity': light, [`${CLIENTS} closed-loop clients`]: closed });

@@ -15,10 +15,15 @@ function work(ms: number): string {
   return 'done';
 }
 
-/** Each route spends 2 ms on average. */
+/** Each route but the first spends 2 ms on average. */
 @Controller()
 class WorkController {
   private served = 0;
+
+  @Get('warm-up')
+  warmUp() {
+    return work(0);
+  }
 
   @Get('sync')
   sync() {
@@ -43,7 +48,13 @@ export async function start(protection: Protection): Promise<number> {
   const { rule } = protection;
   const imports = rule ? [SentinelModule.forRoot({ rules: { system: [rule] } })] : [];
   const app = await createApp('Fastify', { imports, controllers: [WorkController] });
-  if (protection.underPressure)
-    await app.getHttpAdapter().getInstance().register(underPressure, protection.underPressure);
+  if (protection.underPressure) {
+    // Left to throw its error, the plugin would have Nest log each refusal.
+    const options: FastifyUnderPressureOptions = {
+      ...protection.underPressure,
+      pressureHandler: (_, reply) => void reply.code(503).send(),
+    };
+    await app.getHttpAdapter().getInstance().register(underPressure, options);
+  }
   return listen(app);
 }
