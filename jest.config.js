@@ -26,7 +26,12 @@ const current = {
 const nest11 = {
   ...current,
   displayName: 'nest11',
-  testMatch: ['<rootDir>/test/nest/**/*.spec.ts', '<rootDir>/test/console/{api,access}.spec.ts'],
+  testMatch: [
+    '<rootDir>/test/nest/**/*.spec.ts',
+    '<rootDir>/test/console/{api,access}.spec.ts',
+    '<rootDir>/test/{prometheus,dashboard}/*.spec.ts',
+    '<rootDir>/test/sources/in-an-app.spec.ts',
+  ],
   moduleNameMapper: {
     '^@nestjs/(.*)$': '<rootDir>/test/nest11/node_modules/@nestjs/$1',
     ...current.moduleNameMapper,
