@@ -6,6 +6,8 @@ import { FAMILIES, type Family, type Reading, type Sample } from './families.js'
 import type { SentinelPrometheusOptions } from './options.js';
 import { ResourceGroups } from './resource-groups.js';
 
+const NO_LABELS = {};
+
 /** Keeps Sentinel's metrics on a registry for as long as the app runs. They are read from the engine at each scrape. */
 export class Exporter implements OnModuleInit, OnApplicationShutdown {
   readonly registry: Registry<RegistryContentType>;
@@ -75,6 +77,18 @@ class ReadMetric {
   get(): Promise<Pick<ReadMetric, 'name' | 'help' | 'type' | 'aggregator'> & { values: Sample[] }> {
     const { name, help, type, aggregator } = this;
     return Promise.resolve({ name, help, type, aggregator, values: this.family.samples(this.read()) });
+  }
+
+  /** A registry prefers this for its text, as with its own histograms. It formats each set of `sharedLabels` only once. */
+  async getForPromString(): Promise<object> {
+    const metric = await this.get();
+    const values = metric.values.map(({ metricName, labels, value }) => ({
+      metricName,
+      labels: NO_LABELS,
+      sharedLabels: labels,
+      value,
+    }));
+    return { ...metric, values };
   }
 
   /** The counts are the engine's, and others read them too. */

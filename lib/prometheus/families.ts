@@ -2,6 +2,7 @@ import type { BlockKind } from '../core/refusal.js';
 import { RESPONSE_BOUNDS_MS } from '../core/statistics/totals.js';
 import type { EngineReading } from './engine-state.js';
 import type { GroupReading } from './resource-groups.js';
+import type { Labels } from './series-labels.js';
 
 export interface Reading {
   readonly groups: readonly GroupReading[];
@@ -9,7 +10,7 @@ export interface Reading {
 }
 
 export interface Sample {
-  readonly labels: Record<string, string | number>;
+  readonly labels: Labels;
   readonly value: number;
   readonly metricName?: string;
 }
@@ -134,7 +135,7 @@ function byResource(valueOf: (group: GroupReading) => number | undefined): Famil
     const samples: Sample[] = [];
     for (const group of groups) {
       const value = valueOf(group);
-      if (value !== undefined) samples.push({ labels: { resource: group.label }, value });
+      if (value !== undefined) samples.push({ labels: group.labels.own, value });
     }
     return samples;
   };
@@ -148,7 +149,7 @@ function single(valueOf: (engine: EngineReading) => number | undefined): Family[
 }
 
 /** A kind that can refuse shows as 0 beforehand, since `rate()` misses the jump with which a series begins. */
-function refusals({ label, resources, totals }: GroupReading): Sample[] {
+function refusals({ labels, resources, totals }: GroupReading): Sample[] {
   const canRefuse = (kind: BlockKind): boolean =>
     resources.some(
       ({ plan }) =>
@@ -156,7 +157,7 @@ function refusals({ label, resources, totals }: GroupReading): Sample[] {
     );
   return (Object.entries(totals.refused) as [BlockKind, number][])
     .filter(([kind, value]) => value > 0 || canRefuse(kind))
-    .map(([kind, value]) => ({ labels: { resource: label, kind }, value }));
+    .map(([kind, value]) => ({ labels: labels.with('kind', kind), value }));
 }
 
 function worstBreakerLevel({ resources }: GroupReading): number | undefined {
@@ -167,20 +168,20 @@ function worstBreakerLevel({ resources }: GroupReading): number | undefined {
   return worst;
 }
 
-function addHistogram(samples: Sample[], { label: resource, totals }: GroupReading): Sample[] {
+function addHistogram(samples: Sample[], { labels, totals }: GroupReading): Sample[] {
   if (totals.responseCounts === undefined) return samples;
   const metricName = `${RESPONSE_TIME}_bucket`;
   let value = 0;
   totals.responseCounts.forEach((count, bucket) => {
     const boundMs = RESPONSE_BOUNDS_MS[bucket];
     value += count;
-    if (boundMs === undefined) samples.push({ metricName, labels: { resource, le: '+Inf' }, value });
+    if (boundMs === undefined) samples.push({ metricName, labels: labels.with('le', '+Inf'), value });
     else if (BUCKETS_MS.has(boundMs))
-      samples.push({ metricName, labels: { resource, le: boundMs / 1000 }, value });
+      samples.push({ metricName, labels: labels.with('le', boundMs / 1000), value });
   });
   samples.push(
-    { metricName: `${RESPONSE_TIME}_sum`, labels: { resource }, value: totals.responseMsSum / 1000 },
-    { metricName: `${RESPONSE_TIME}_count`, labels: { resource }, value },
+    { metricName: `${RESPONSE_TIME}_sum`, labels: labels.own, value: totals.responseMsSum / 1000 },
+    { metricName: `${RESPONSE_TIME}_count`, labels: labels.own, value },
   );
   return samples;
 }

@@ -3,19 +3,20 @@ import type { Resource } from '../core/resource.js';
 import { OVERFLOW_RESOURCE } from '../core/resources.js';
 import type { Sentinel } from '../core/sentinel.js';
 import { Totals } from '../core/statistics/totals.js';
+import { SeriesLabels } from './series-labels.js';
 
 const LONGEST_LABEL = 200;
 const COUNTS = ['passed', 'completed', 'errors', 'queued', 'dryRunRefused', 'responseMsSum'] as const;
 
 /** The resources behind one label: nearly always one. */
 export interface GroupReading {
-  readonly label: string;
+  readonly labels: SeriesLabels;
   readonly resources: readonly Resource[];
   readonly totals: Totals;
 }
 
 interface Group {
-  readonly label: string;
+  readonly labels: SeriesLabels;
   resources: Resource[];
   /** The calls of resources that the engine has forgotten, which must not make a counter fall. */
   retired?: Totals;
@@ -43,7 +44,7 @@ export class ResourceGroups {
       const resources = (group.resources = group.resources.filter((resource) => live.has(resource)));
       const parts = [...resources.map(({ totals }) => totals), ...(group.retired ? [group.retired] : [])];
       return {
-        label: group.label,
+        labels: group.labels,
         resources,
         totals: parts.length === 1 ? parts[0]! : parts.reduce(add, new Totals()),
       };
@@ -53,7 +54,7 @@ export class ResourceGroups {
   private place(resource: Resource): void {
     const own = asLabel(resource.name);
     const label = this.groups.has(own) || this.groups.size < this.mostLabels ? own : OVERFLOW_RESOURCE;
-    const group = this.groups.get(label) ?? { label, resources: [] };
+    const group = this.groups.get(label) ?? { labels: new SeriesLabels(label), resources: [] };
     this.groups.set(label, group);
     group.resources.push(resource);
     this.placed.add(resource);

@@ -167,7 +167,7 @@ describe('SentinelPrometheusModule', () => {
     registry.setDefaultLabels({ app: 'shop' });
     registry.setContentType(Registry.OPENMETRICS_CONTENT_TYPE);
     registry.resetMetrics();
-    expect(await registry.metrics()).toContain('\nsentinel_calls_passed_total{resource="a",app="shop"} 1\n');
+    expect(await registry.metrics()).toContain('\nsentinel_calls_passed_total{app="shop",resource="a"} 1\n');
   });
 
   it('uses the global registry by default, serves no route, and leaves it clean', async () => {
