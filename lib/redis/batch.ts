@@ -1,6 +1,7 @@
+import type { Claim, Denial } from './claim.js';
 import { Action, DOUBLE, NO_RETRY, NOT_REFUSING, RECIPE_FIELDS } from './lua/wire.js';
 import type { Parts } from './parts.js';
-import type { Claim, Denial, Ticket } from './ticket.js';
+import type { Ticket } from './ticket.js';
 
 /** Redis serves no one else during a script. */
 const MOST_WORK = 1000;
@@ -94,17 +95,19 @@ export class Batch {
           claim.time = now;
         }
         if (n >= passed) ticket.refuse(denialsOf(ticket, reply, readings, n === passed));
-        else if (n < turns) this.grantTurn(ticket, reply, at + 2 + n * turnWidth);
+        else if (turns === passed) this.grantTurn(ticket, reply, at + 2 + n * turnWidth, 0);
+        else if (turns > 0) this.grantTurn(ticket, reply, at + 2, spentSince);
         else ticket.pass(0, ticket.peeks ? 0 : now);
       }
       at = readings + 3 * width;
     }
   }
 
-  private grantTurn(ticket: Ticket, reply: Buffer, at: number): void {
+  /** `othersCost` is the part of a turn that was taken by the later calls that share it. */
+  private grantTurn(ticket: Ticket, reply: Buffer, at: number, othersCost: number): void {
     ticket.claims.forEach((claim, i) => {
       claim.time = numberIn(reply, at + 1 + 2 * i);
-      claim.length = numberIn(reply, at + 2 + 2 * i);
+      claim.length = numberIn(reply, at + 2 + 2 * i) - othersCost;
     });
     const { scripts, clock, engine } = this.parts;
     const waitMs = numberIn(reply, at);

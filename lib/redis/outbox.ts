@@ -1,9 +1,10 @@
 import { Roster } from '../core/roster.js';
 import { Batch, type Refund, type Run } from './batch.js';
+import type { Claim } from './claim.js';
 import type { Parts } from './parts.js';
 import type { Watch } from './patience.js';
 import { noAnswer } from './scripts.js';
-import type { Claim, Ticket } from './ticket.js';
+import type { Ticket } from './ticket.js';
 
 /** Making a connection takes several round trips, so the very first calls get at least this long. */
 const FIRST_CALLS_WAIT_MS = 250;
@@ -20,6 +21,8 @@ export class Outbox {
   private renewing = false;
   private scheduled = false;
   private sendsEarlyAt = EARLY_RUNS;
+  /** The last call travelled alone, so the next has probably no one to wait for. */
+  private quiet = false;
   private awaitingConnection: Watch | undefined;
   private inFlight = 0;
   private onDrained: (() => void) | undefined;
@@ -47,7 +50,9 @@ export class Outbox {
       this.sendAll();
     }
     this.runs.push([ticket]);
-    this.schedule();
+    const idle = this.inFlight === 0 && !this.scheduled && this.parts.link.state === 'up';
+    if (this.quiet && idle && !ticket.rehearses) this.sendAll();
+    else this.schedule();
   }
 
   refund(ticket: Ticket, claim: Claim): void {
@@ -124,6 +129,7 @@ export class Outbox {
       if (run.length > 1 && run.some(hasEnded)) for (const ticket of run) batchFor(claim).ask([ticket]);
       else batchFor(claim).ask(run);
     }
+    if (runs.length > 0) this.quiet = runs.length === 1 && runs[0]!.length === 1 && this.inFlight === 0;
     this.runs = [];
     this.refunds = [];
     this.renewing = false;

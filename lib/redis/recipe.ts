@@ -1,6 +1,6 @@
 import type { Concurrency } from '../core/shapers/concurrency.js';
 import { BORROW_HORIZON_MS, FailFast } from '../core/shapers/fail-fast.js';
-import { Pacer } from '../core/shapers/pacer.js';
+import { Pacer, REMEMBERED_WINDOWS } from '../core/shapers/pacer.js';
 import type { Shaper } from '../core/shapers/shaper.js';
 import { TokenBucket } from '../core/shapers/token-bucket.js';
 import { WarmUp } from '../core/shapers/warm-up.js';
@@ -44,7 +44,7 @@ function fieldsOf(shaper: Shaper): Fields {
   }
   if (shaper instanceof Pacer) {
     const { maxWaitMs, windowMs } = shaper;
-    return { shape: Shape.pacer, ttl: windowMs + 2 * maxWaitMs, maxWaitMs };
+    return { shape: Shape.pacer, ttl: REMEMBERED_WINDOWS * windowMs + maxWaitMs, maxWaitMs };
   }
   if (shaper instanceof WarmUp) {
     const { warn, max, coldPasses, coldFactor, limit, windowMs } = shaper;

@@ -1,7 +1,7 @@
 import type { Cluster, Redis } from 'ioredis';
 import { Observable, type Subscriber } from 'rxjs';
 import { z } from 'zod';
-import { asError, type RuleSource, type SourceOptions } from '../sources/rule-source.js';
+import { asError, reasonOf, type RuleSource, type SourceOptions } from '../sources/rule-source.js';
 import { decodeText, MAX_BYTES } from '../sources/rule-text.js';
 import { checkOptions, commonOptions, milliseconds } from '../sources/source-options.js';
 import { textSource } from '../sources/text-source.js';
@@ -63,6 +63,7 @@ class KeyWatch {
     this.reader = this.connectLike(template);
     this.listener.on('messageBuffer', (_channel: Buffer, message: Buffer) => {
       if (message.length > 0) this.emit(message);
+      else this.stored = undefined;
       void this.read();
     });
     void this.read();
@@ -127,9 +128,9 @@ class KeyWatch {
   private faultFor(value: Buffer | Error): Error {
     if (Buffer.isBuffer(value)) return new Error('the key is missing or empty');
     // A new error, as the client's own can hold the AUTH command with its password.
-    const { message, code } = (this.linkError ?? value) as NodeJS.ErrnoException;
-    const isLinkLost = !this.linkError && value.name === 'MaxRetriesPerRequestError';
-    return new Error(`cannot be read: ${isLinkLost ? 'the connection was lost' : message || code}`);
+    const cause = this.linkError ?? value;
+    const isLinkLost = cause.name === 'MaxRetriesPerRequestError';
+    return new Error(`cannot be read: ${isLinkLost ? 'the connection was lost' : reasonOf(cause)}`);
   }
 
   private emit(bytes: Buffer): void {

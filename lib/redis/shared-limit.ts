@@ -11,12 +11,13 @@ import type { Shaper } from '../core/shapers/shaper.js';
 import { KeyedCounters, SingleCounter, type Counters } from '../core/slots/counters.js';
 import { MAX_KEYS_IN_CALL } from '../core/slots/hot-parameter.js';
 import { checkEach, Limit } from '../core/slots/limit.js';
+import { Claim } from './claim.js';
 import { KeyNames } from './key-names.js';
 import type { Outbox } from './outbox.js';
 import type { Parts } from './parts.js';
 import { Recipe } from './recipe.js';
 import { SpentKeys } from './spent-keys.js';
-import { Claim, Ticket } from './ticket.js';
+import { Ticket } from './ticket.js';
 
 /**
  * A limit that Redis decides. Its `counters` hold this instance's share, and follow the calls even while Redis
@@ -72,20 +73,19 @@ export class SharedLimit extends Limit {
       : checkEach(key, (each) => this.checkKey(call, each));
   }
 
+  /** What Redis said of this call, or of the one whose refusal it repeats. In an outage, the share. */
   override quota(call: Call): Quota | undefined {
-    const claims = Ticket.of(call as Entry)?.claims ?? [];
-    const quotas = [this.keyOf(call) ?? []].flat().flatMap((key): Quota | [] => {
-      const { limit, windowMs } = this.recipeFor(key).shaper;
-      const { rule } = this;
-      const claim = claims.find((each) => each.limit === this && each.key === key);
-      if (claim?.remaining !== undefined)
-        return { rule, limit, windowMs, remaining: claim.remaining, resetMs: claim.resetMs };
+    const readings = (Ticket.of(call as Entry)?.claims ?? []).flatMap(({ limit, key, remaining, resetMs }) =>
+      limit === this && remaining !== undefined ? { key, remaining, resetMs } : [],
+    );
+    for (const key of readings.length > 0 ? [] : [this.keyOf(call) ?? []].flat()) {
       const spent = this.spent.find(key, call);
-      if (spent === undefined) return [];
-      return { rule, limit, windowMs, remaining: spent.remaining, resetMs: this.timeUntil(spent.resetAt) };
-    });
-    const least = quotas.sort((a, b) => a.remaining - b.remaining)[0];
-    return least ?? (this.parts.link.deciding ? undefined : super.quota(call));
+      if (spent) readings.push({ key, remaining: spent.remaining, resetMs: this.timeUntil(spent.resetAt) });
+    }
+    const [least] = readings.sort((a, b) => a.remaining - b.remaining);
+    if (least === undefined) return this.parts.link.deciding ? undefined : super.quota(call);
+    const { limit, windowMs } = this.recipeFor(least.key).shaper;
+    return { rule: this.rule, limit, windowMs, remaining: least.remaining, resetMs: least.resetMs };
   }
 
   /** The numbers that hold for the whole cluster. */
@@ -135,10 +135,8 @@ export class SharedLimit extends Limit {
     const byShare = this.counters.check(call, key);
     const { deciding } = this.parts.link;
     if (deciding || (this.leases && byShare !== REFUSE)) {
-      const ticket =
-        (this.rehearses ? undefined : Ticket.of(call)) ??
-        Ticket.issue(call, this.outbox, this.rehearses, deciding);
-      ticket.add(new Claim(this, key, byShare, byShare === REFUSE ? call.retryAfterMs : undefined));
+      const claim = new Claim(this, key, byShare, byShare === REFUSE ? call.retryAfterMs : undefined);
+      Ticket.file(claim, call, this.outbox, deciding);
     }
     if (deciding) {
       call.borrowedAt = borrowedAt;

@@ -1,35 +1,13 @@
-import { REFUSE, type Answer, type Call, type Hold, type Outcome } from '../core/call.js';
+import { REFUSE, type Call, type Hold, type Outcome } from '../core/call.js';
 import type { Confirmation, ConfirmationListener } from '../core/cluster/cluster.js';
 import type { Entry } from '../core/entry.js';
 import type { Refusal } from '../core/refusal.js';
 import { OFF_ROSTER } from '../core/roster.js';
+import type { Claim, Denial } from './claim.js';
 import type { Outbox } from './outbox.js';
-import type { SharedLimit } from './shared-limit.js';
-
-/** A call's need of one shared counter. */
-export class Claim {
-  /** What Redis said was left after this call. */
-  remaining: number | undefined = undefined;
-  resetMs = 0;
-  /** The receipt: where in its counter's time the call was put, and how much of it the call took. */
-  time = 0;
-  length = 0;
-
-  constructor(
-    readonly limit: SharedLimit,
-    readonly key: string,
-    /** The answer of this instance's share, which stands if Redis gives none. */
-    readonly byShare: Answer,
-    readonly shareRetryMs: number | undefined,
-  ) {}
-}
-
-/** A claim that was refused, and how soon it could pass. */
-export type Denial = readonly [claim: Claim, retryAfterMs: number | undefined];
 
 /** One call's claims, from the question to Redis until what it took is given back. They pass together or not at all. */
 export class Ticket implements Hold, Confirmation {
-  claims: Claim[] = NO_CLAIMS;
   /** Names the call's place under concurrency limits. 0 if it has none. */
   lease = 0;
   /** When it was to start, by Redis's clock. 0 unless Redis has charged it. */
@@ -46,23 +24,32 @@ export class Ticket implements Hold, Confirmation {
 
   private constructor(
     readonly call: Entry,
+    readonly claims: Claim[],
     private readonly outbox: Outbox,
-    private readonly rehearses: boolean,
+    /** A dry run: the call does not wait for the answer. */
+    readonly rehearses: boolean,
     /** It holds nothing in Redis yet. */
     private open: boolean,
   ) {}
 
-  static issue(call: Entry, outbox: Outbox, rehearses: boolean, asks: boolean): Ticket {
-    const ticket = new Ticket(call, outbox, rehearses, asks);
-    call.hold(ticket);
-    return ticket;
+  /** Adds a claim to the call's ticket. A dry-run rule gets a ticket to itself, as it must sway no other rule. */
+  static file(claim: Claim, call: Entry, outbox: Outbox, asks: boolean): void {
+    const { rule, rehearses, leases } = claim.limit;
+    let ticket = rule.dryRun ? undefined : Ticket.of(call);
+    if (ticket === undefined) {
+      ticket = new Ticket(call, [claim], outbox, rehearses, asks);
+      call.hold(ticket);
+    } else {
+      ticket.claims.push(claim);
+    }
+    if (leases) ticket.lease ||= outbox.newLease();
   }
 
-  /** The ticket for a call's rules that are not dry runs. */
+  /** The ticket for a call's rules other than dry-run ones. */
   static of({ holds }: Entry): Ticket | undefined {
     for (let i = 0; i < holds.length; i++) {
       const hold = holds[i];
-      if (hold instanceof Ticket && !hold.rehearses) return hold;
+      if (hold instanceof Ticket && !hold.claims[0]!.limit.rule.dryRun) return hold;
     }
     return undefined;
   }
@@ -82,12 +69,6 @@ export class Ticket implements Hold, Confirmation {
       if (limit !== claims[i]!.limit || key !== claims[i]!.key) return false;
     }
     return !call.options.prioritized === !other.call.options.prioritized;
-  }
-
-  add(claim: Claim): void {
-    if (this.claims === NO_CLAIMS) this.claims = [claim];
-    else this.claims.push(claim);
-    if (claim.limit.leases) this.lease ||= this.outbox.newLease();
   }
 
   tell(listener: ConfirmationListener): void {
@@ -136,9 +117,9 @@ export class Ticket implements Hold, Confirmation {
   /** The first denial names the rule, and the caller is told the latest time. */
   refuse(denials: readonly Denial[]): void {
     const { call } = this;
-    const [{ limit, key }, firstRetryMs] = denials[0]!;
-    const retryAfterMs =
-      firstRetryMs === undefined ? undefined : Math.max(...denials.map(([, retryMs]) => retryMs ?? 0));
+    const [{ limit, key }] = denials[0]!;
+    const latest = Math.max(...denials.map(([, retryMs]) => retryMs ?? Infinity));
+    const retryAfterMs = latest === Infinity ? undefined : latest;
     limit.report(call, key, true);
     if (this.rehearses) call.sparedBy(limit, retryAfterMs);
     else if (this.ending === undefined) this.refusal = call.refusedBy(limit, retryAfterMs);
@@ -182,5 +163,3 @@ export class Ticket implements Hold, Confirmation {
     return limit.leases || this.ending === 'abandoned' || (limit.refundsSuccess && this.ending === 'success');
   }
 }
-
-const NO_CLAIMS: Claim[] = [];

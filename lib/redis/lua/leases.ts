@@ -27,7 +27,9 @@ algorithms[${Shape.leases}] = function()
       call('ZREM', leases.key, lease)
     end,
 
-    quota = function(leases, limit) return floor(limit - leases.inFlight), 0 end,
+    remaining = function(leases, limit) return max(0, floor(limit - leases.inFlight)) end,
+
+    resetMs = function() return 0 end,
 
     save = function(leases) call('PEXPIRE', leases.key, leases.recipe.ttl) end,
   }

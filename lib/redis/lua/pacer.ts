@@ -27,7 +27,7 @@ algorithms[${Shape.pacer}] = function()
       local saved = call('GET', key)
       local at, lead, gaps = 0, -math.huge, nil
       if saved then at, lead, gaps = cmsgpack.unpack(saved) end
-      return { key = key, at = at, lead = lead, gaps = gaps or {} }
+      return { key = key, at = min(at, now), lead = lead, gaps = gaps or {} }
     end,
 
     check = function(pace, cost, rate)
@@ -67,12 +67,16 @@ algorithms[${Shape.pacer}] = function()
       pace.gaps, pace.changed = gaps, true
     end,
 
-    quota = function(pace, rate)
-      if rate == 0 then return 0, 0 end
-      local recipe = pace.recipe
-      local costMs, fullSpeedMs = recipe.windowMs / rate, recipe.windowMs / recipe.limit
-      local remaining = floor(toNanosecond((recipe.maxWaitMs - waitFor(pace, costMs)) / costMs)) + 1
-      return remaining, min(waitFor(pace, fullSpeedMs), fullSpeedMs)
+    remaining = function(pace, rate)
+      if rate == 0 then return 0 end
+      local costMs = pace.recipe.windowMs / rate
+      return max(0, floor(toNanosecond((pace.recipe.maxWaitMs - waitFor(pace, costMs)) / costMs)) + 1)
+    end,
+
+    resetMs = function(pace)
+      if pace.recipe.limit == 0 then return 0 end
+      local costMs = pace.recipe.windowMs / pace.recipe.limit
+      return min(waitFor(pace, costMs), costMs)
     end,
 
     save = function(pace)

@@ -13,7 +13,7 @@ import { Action, DOUBLE, NO_RETRY, NOT_REFUSING, RECIPE_FIELDS, Shape } from './
  *     check(counter, cost, rate, prioritized)                   wait, borrowedAt; or nil, retryAfter
  *     commit(counter, cost, rate, countedAt, startsAt, lease)   the receipt, if a refund needs one: time, length
  *     refund(counter, cost, time, length, missedStart, lease)
- *     quota(counter, rate)                                      remaining, resetMs
+ *     remaining(counter, rate), resetMs(counter)
  *     save(counter)                                             called if the counter has set `changed`
  *
  * It is `additive` if calls that pass as one would also pass one by one.
@@ -65,8 +65,7 @@ ${WINDOW}${TOKEN_BUCKET}${PACER}${WARM_UP}${LEASES}
     local together, passed, answer = calls > 1, 0, {}
     for _, counter in ipairs(counters) do together = together and counter.recipe.algorithm.additive end
     if together and judge(counters, cost * calls, false) then
-      commit(counters, cost * calls, 0, now)
-      passed = calls
+      passed, answer[1] = calls, commit(counters, cost * calls, 0, now)
     end
     while passed < calls do
       local wait, countedAt = judge(counters, cost, action == ${Action.askPrioritized})
@@ -77,8 +76,9 @@ ${WINDOW}${TOKEN_BUCKET}${PACER}${WARM_UP}${LEASES}
 
     local turns = #answer
     for i, counter in ipairs(counters) do
-      local remaining, resetMs = counter.recipe.algorithm.quota(counter, counter.recipe.limit)
-      answer[turns + i] = pack('<ddd', max(remaining, 0), resetMs, counter.retry or ${NOT_REFUSING})
+      local algorithm = counter.recipe.algorithm
+      local remaining = algorithm.remaining(counter, counter.recipe.limit)
+      answer[turns + i] = pack('<ddd', remaining, algorithm.resetMs(counter), counter.retry or ${NOT_REFUSING})
     end
     return pack('<dd', passed, turns) .. table.concat(answer)
   end

@@ -7,6 +7,14 @@ algorithms[${Shape.bucket}] = function()
     return max(0, ceil((tokens - EPSILON / 2) * recipe.windowMs * 1000 / recipe.limit) / 1000)
   end
 
+  local function stillMissing(recipe, spent, at)
+    return max(0, min(spent, recipe.capacity) - max(now - at, 0) * recipe.limit / recipe.windowMs)
+  end
+
+  local function remaining(bucket)
+    return max(0, floor(bucket.recipe.capacity - bucket.spent + EPSILON))
+  end
+
   local function spend(bucket, tokens)
     bucket.spent, bucket.changed = max(0, bucket.spent + tokens), true
   end
@@ -15,12 +23,8 @@ algorithms[${Shape.bucket}] = function()
     additive = true,
 
     open = function(key, recipe)
-      local spent, saved = 0, call('GET', key)
-      if saved then
-        local before, at = read('<dd', saved)
-        spent = max(0, min(before, recipe.capacity) - max(now - at, 0) * recipe.limit / recipe.windowMs)
-      end
-      return { key = key, spent = spent }
+      local saved = call('GET', key)
+      return { key = key, spent = saved and stillMissing(recipe, read('<dd', saved)) or 0 }
     end,
 
     check = function(bucket, cost)
@@ -31,16 +35,22 @@ algorithms[${Shape.bucket}] = function()
       return nil, refillMs(recipe, lacking)
     end,
 
-    commit = spend,
+    commit = function(bucket, cost)
+      spend(bucket, cost)
+      return now, bucket.spent
+    end,
 
-    refund = function(bucket, cost) spend(bucket, -cost) end,
+    -- Tokens that have refilled meanwhile are not given back again.
+    refund = function(bucket, cost, at, spent)
+      spend(bucket, -min(cost, stillMissing(bucket.recipe, spent, at)))
+    end,
 
-    quota = function(bucket)
+    remaining = remaining,
+
+    resetMs = function(bucket)
       local recipe = bucket.recipe
-      if recipe.limit == 0 then return 0, 0 end
-      local held = recipe.capacity - bucket.spent
-      local remaining = max(0, floor(held + EPSILON))
-      return remaining, refillMs(recipe, min(remaining + 1 - held, bucket.spent))
+      if recipe.limit == 0 then return 0 end
+      return refillMs(recipe, min(remaining(bucket) + 1 - (recipe.capacity - bucket.spent), bucket.spent))
     end,
 
     save = function(bucket)

@@ -10,12 +10,11 @@ local function warmingUp(inner)
     return floor(at / warmth.recipe.windowMs)
   end
 
-  local function sync(warmth, cost)
+  local function sync(warmth)
     local recipe, tick = warmth.recipe, tickOf(warmth, now)
     if tick <= warmth.synced then return end
     local passed = warmth.passes[tick - 1] or 0
-    local allowsForBatches = recipe.sampleCount >= ${EXACT_SAMPLE_COUNT}
-    local quiet = passed == 0 or passed + (allowsForBatches and max(cost - 1, 0) or 0) < recipe.coldPasses
+    local quiet = passed == 0 or (passed < recipe.coldPasses and warmth.fullTick ~= tick - 1)
     if quiet or warmth.tokens < recipe.warn then
       warmth.tokens = min(recipe.max, floor(warmth.tokens + (tick - warmth.synced) * recipe.limit))
     end
@@ -26,8 +25,8 @@ local function warmingUp(inner)
     warmth.changed = warmth.changed or warmth.stored
   end
 
-  local function rateOf(warmth, cost)
-    sync(warmth, cost)
+  local function rateOf(warmth)
+    sync(warmth)
     local recipe = warmth.recipe
     if warmth.tokens <= recipe.warn then return recipe.limit end
     local ramp = recipe.max - recipe.warn
@@ -42,24 +41,28 @@ local function warmingUp(inner)
   return {
     open = function(key, recipe, innerKey)
       local saved = call('GET', key)
-      local tokens, scale, tickMs, synced, passes = 0, 0, 0, 0, nil
-      if saved then tokens, scale, tickMs, synced, passes = cmsgpack.unpack(saved) end
+      local tokens, scale, tickMs, synced, fullTick, passes = 0, 0, 0, 0, 0, nil
+      if saved then tokens, scale, tickMs, synced, fullTick, passes = cmsgpack.unpack(saved) end
       -- After a change of threshold it stays as far along the ramp as before.
       if scale ~= recipe.max then tokens = scale == 0 and recipe.max or floor(tokens * recipe.max / scale) end
       if tickMs ~= recipe.windowMs then synced, passes = floor(now / recipe.windowMs), {} end
-      local warmth = { key = key, stored = saved, tokens = tokens, synced = synced, passes = passes }
+      local warmth = { key = key, stored = saved, tokens = tokens, synced = synced, fullTick = fullTick, passes = passes }
       warmth.inner = inner.open(innerKey, recipe)
       warmth.inner.recipe = recipe
       return warmth
     end,
 
     check = function(warmth, cost)
-      return inner.check(warmth.inner, cost, rateOf(warmth, cost), false)
+      return inner.check(warmth.inner, cost, rateOf(warmth), false)
     end,
 
     commit = function(warmth, cost, _, countedAt, startsAt)
       count(warmth, cost, startsAt)
-      return inner.commit(warmth.inner, cost, rateOf(warmth, cost), countedAt)
+      local rate = rateOf(warmth)
+      local time, length = inner.commit(warmth.inner, cost, rate, countedAt)
+      local warmsWhenFull = warmth.recipe.sampleCount >= ${EXACT_SAMPLE_COUNT}
+      if warmsWhenFull and inner.remaining(warmth.inner, rate) < cost then warmth.fullTick = warmth.synced end
+      return time, length
     end,
 
     refund = function(warmth, cost, time, length, missedStart)
@@ -68,13 +71,14 @@ local function warmingUp(inner)
       warmth.changed = true
     end,
 
-    quota = function(warmth)
-      return inner.quota(warmth.inner, rateOf(warmth, 1))
-    end,
+    remaining = function(warmth) return inner.remaining(warmth.inner, rateOf(warmth)) end,
+
+    resetMs = function(warmth) return inner.resetMs(warmth.inner) end,
 
     save = function(warmth)
       local recipe = warmth.recipe
-      local state = cmsgpack.pack(warmth.tokens, recipe.max, recipe.windowMs, warmth.synced, warmth.passes)
+      local state = cmsgpack.pack(
+        warmth.tokens, recipe.max, recipe.windowMs, warmth.synced, warmth.fullTick, warmth.passes)
       call('SET', warmth.key, state, 'PX', recipe.ttl)
       if warmth.inner.changed then inner.save(warmth.inner) end
     end,

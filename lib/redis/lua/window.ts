@@ -7,6 +7,10 @@ export const WINDOW = /* lua */ `
 algorithms[${Shape.window}] = function()
   local SIZE = 16
 
+  local function isExact(recipe)
+    return recipe.sampleCount >= ${EXACT_SAMPLE_COUNT}
+  end
+
   -- Brings buckets into back until it starts no later than this stamp. Returns the size of those that are no later.
   local function upTo(log, stamp)
     while log.head < log.tail and read('<d', log.back) > stamp do
@@ -24,6 +28,8 @@ algorithms[${Shape.window}] = function()
     if load <= limit then return now end
     local arrived, back = upTo(log, now), log.back
     for at = arrived + 1, #back, SIZE do load = load - read('<d', back, at + 8) end
+    -- Java Sentinel lets calls in without regard to what has been borrowed.
+    if load <= limit and not isExact(log.recipe) then return now end
 
     local roomAt, from, size = now, log.head, 4 * SIZE
     repeat
@@ -50,7 +56,14 @@ algorithms[${Shape.window}] = function()
   return {
     additive = true,
 
-    open = function(key, recipe) return openLog(key, recipe.windowMs) end,
+    open = function(key, recipe)
+      local log = openLog(key, recipe.windowMs)
+      -- Redis's clock has been set back. Waiting for it to catch up could refuse calls for hours.
+      if log.back ~= '' and read('<d', log.back) > now + 2 * ${BORROW_HORIZON_MS} then
+        log.total, log.head, log.back = 0, log.tail, ''
+      end
+      return log
+    end,
 
     check = function(log, cost, rate, prioritized)
       if cost > log.recipe.limit or log.recipe.limit == 0 then return nil end
@@ -70,8 +83,7 @@ algorithms[${Shape.window}] = function()
     refund = function(log, cost, countedAt)
       local recipe = log.recipe
       local slice = sliceOf(recipe, countedAt)
-      local exact = recipe.sampleCount >= ${EXACT_SAMPLE_COUNT}
-      local stamp = exact and countedAt or slice * (recipe.windowMs / recipe.sampleCount)
+      local stamp = isExact(recipe) and countedAt or slice * (recipe.windowMs / recipe.sampleCount)
       if cost == 0 or stamp + recipe.windowMs <= now then return end
 
       -- Its bucket has the same stamp, or is the next one if later calls joined it. Redis may also have lost it.
@@ -92,10 +104,9 @@ algorithms[${Shape.window}] = function()
       end
     end,
 
-    quota = function(log, rate)
-      local level = max(min(log.total, log.recipe.limit) - 1, 0)
-      return floor(rate - log.total + EPSILON), fallsTo(log, level) - now
-    end,
+    remaining = function(log, rate) return max(0, floor(rate - log.total + EPSILON)) end,
+
+    resetMs = function(log) return fallsTo(log, max(min(log.total, log.recipe.limit) - 1, 0)) - now end,
 
     save = function(log) saveLog(log, log.recipe.windowMs, log.recipe.ttl) end,
   }

@@ -8,6 +8,7 @@
  *     answer    passed, turns, each turn; then for each claim: remaining, reset, retry
  *     turn      wait, and each claim's receipt: a time and a length
  *
+ * Calls that passed as one have one turn between them, or none if they only fitted in a window.
  * Steps take their keys from KEYS in order: one for each claim, and a second for a warm-up. A refund's first is a mark.
  */
 export const Action = {
