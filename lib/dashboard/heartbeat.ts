@@ -1,10 +1,9 @@
 import { hostname } from 'node:os';
 import { isFields } from '../core/rules/dialects.js';
 import { quote } from '../core/rules/problems.js';
-import { credentialsIn } from '../sources/http-request.js';
+import { credentialsIn, exchange } from '../sources/http-request.js';
 import { readText } from '../sources/rule-text.js';
 import { parseText } from '../sources/syntax.js';
-import { within } from '../sources/within.js';
 
 /** The release of Java Sentinel whose protocol is spoken. The dashboard picks its requests by it. */
 export const PROTOCOL_VERSION = '1.8.9';
@@ -23,20 +22,11 @@ export async function sendHeartbeat(
   nowMs: number,
   closing: AbortSignal,
 ): Promise<void> {
-  closing.throwIfAborted();
-  const request = new AbortController();
-  const abort = (): void => request.abort();
-  closing.addEventListener('abort', abort);
-  try {
-    const reply = await within(TIMEOUT_MS, post(server, machine, nowMs, request.signal));
-    // A refusal has status 200 too.
-    const result = await parseText(reply, 'json').catch(() => undefined);
-    if (!isFields(result)) throw new Error('its reply to the heartbeat is not that of a Sentinel dashboard');
-    if (result.code !== 0) throw new Error(`it refused the heartbeat: ${quote(result.msg)}`);
-  } finally {
-    closing.removeEventListener('abort', abort);
-    abort();
-  }
+  const reply = await exchange((signal) => post(server, machine, nowMs, signal), TIMEOUT_MS, closing);
+  // A refusal has status 200 too.
+  const result = await parseText(reply, 'json').catch(() => undefined);
+  if (!isFields(result)) throw new Error('its reply to the heartbeat is not that of a Sentinel dashboard');
+  if (result.code !== 0) throw new Error(`it refused the heartbeat: ${quote(result.msg)}`);
 }
 
 async function post(

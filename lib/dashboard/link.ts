@@ -5,7 +5,7 @@ import type { OnApplicationBootstrap, OnModuleDestroy } from '@nestjs/common';
 import type { Sentinel } from '../core/sentinel.js';
 import { History } from '../core/statistics/history.js';
 import type { Wait } from '../core/time/clock.js';
-import { withCause } from '../sources/http-request.js';
+import { asError } from '../sources/rule-source.js';
 import { CommandPort } from './command-port.js';
 import { commandsFor } from './commands.js';
 import { sendHeartbeat } from './heartbeat.js';
@@ -45,7 +45,7 @@ export class Link implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   private async beat(): Promise<void> {
-    const error = await this.announce().then(() => undefined, withCause);
+    const error = await this.announce().then(() => undefined, asError);
     if (this.closing.signal.aborted) return;
     const { clock } = this.sentinel;
     this.nextBeat = clock.schedule(clock.now() + HEARTBEAT_MS, () => void this.beat(), { background: true });

@@ -1,7 +1,16 @@
 import { unwatchFile, watchFile } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { concat, defer, delayWhen, Observable, repeat, switchMap, takeWhile } from 'rxjs';
+import {
+  concat,
+  debounce,
+  defer,
+  distinctUntilChanged,
+  Observable,
+  repeat,
+  switchMap,
+  takeWhile,
+} from 'rxjs';
 import { quote } from '../core/rules/problems.js';
 import { pause } from './pause.js';
 import { formatOfFile, readRuleFile } from './rule-file.js';
@@ -12,9 +21,11 @@ import { textSource } from './text-source.js';
 export type FileSourceOptions = SourceOptions;
 
 const WATCH_MS = 100;
-/** What was read counts only if the file then stays as it is for this long, so a write in progress is never used. */
+/** What was read counts only if the text then stays as it is for this long, so a write in progress is never used. */
 const SETTLE_MS = 250;
-const RETRY_MS = 1000;
+const REREAD_MS = 1000;
+/** Some file systems keep times to a second or two, and there a second save of the same size looks like no change. */
+const REREADS = 2;
 
 /** Rules from a JSON or YAML file, read again whenever it changes. The file need not exist yet. */
 export function fileSource(file: string | URL, options: FileSourceOptions = {}): RuleSource {
@@ -25,13 +36,17 @@ export function fileSource(file: string | URL, options: FileSourceOptions = {}):
 
   const read = defer(() => readRuleFile(path).catch(asError));
   // Some failures, such as too many open files, pass without any change to the file.
-  const settledText = read.pipe(
-    delayWhen(() => pause(SETTLE_MS)),
-    repeat({ delay: () => pause(RETRY_MS) }),
-    takeWhile((text): boolean => isError(text), true),
+  const readUntilSure = read.pipe(
+    repeat({ delay: () => pause(REREAD_MS) }),
+    takeWhile((text, rereads): boolean => isError(text) || rereads < REREADS, true),
+  );
+  const settledTexts = versionsOf(path).pipe(
+    switchMap(() => readUntilSure),
+    distinctUntilChanged(),
+    debounce(() => pause(SETTLE_MS)),
   );
   // The app is waiting for the first text, so that one is not held back.
-  const texts = concat(read, versionsOf(path).pipe(switchMap(() => settledText)));
+  const texts = concat(read, settledTexts);
   return textSource(texts, {
     ...options,
     format: options.format ?? formatOfFile(path),

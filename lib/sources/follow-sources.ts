@@ -25,10 +25,18 @@ export function followSources(
   checkSources(sources);
   const following = new Subscription();
   const firstAnswers = sources.map((source, position) => {
-    const layer = sourceLayer(position, source.name ?? `sources[${position}]`);
+    const layer = sourceLayer(position, nameAt(position, sources));
     return follow(source, new LiveLayer(sentinel, layer, vet), following);
   });
   return { ready: Promise.all(firstAnswers).then(() => {}), stop: () => following.unsubscribe() };
+}
+
+/** Logs and metrics tell sources apart by name, and two URLs may differ only in the query that their names leave out. */
+function nameAt(position: number, sources: readonly RuleSource[]): string {
+  const { name } = sources[position]!;
+  const place = `sources[${position}]`;
+  if (!name) return place;
+  return sources.filter((source) => source.name === name).length > 1 ? `${name} (${place})` : name;
 }
 
 function follow(source: RuleSource, layer: LiveLayer, following: Subscription): Promise<void> {

@@ -1,13 +1,12 @@
 import { defer, finalize, repeat } from 'rxjs';
 import { z } from 'zod';
-import { credentialsIn, withCause } from './http-request.js';
+import { credentialsIn, exchange } from './http-request.js';
 import { pause } from './pause.js';
 import { formatOfFile } from './rule-file.js';
-import type { RuleSource, SourceOptions } from './rule-source.js';
+import { asError, type RuleSource, type SourceOptions } from './rule-source.js';
 import { readText, refuseIfTooLarge } from './rule-text.js';
 import { checkOptions, commonOptions, milliseconds } from './source-options.js';
 import { textSource } from './text-source.js';
-import { within } from './within.js';
 
 type HeaderFields = Readonly<Record<string, string>>;
 
@@ -21,6 +20,8 @@ export interface HttpSourceOptions extends SourceOptions {
   /** Takes the text of the rules out of a reply that wraps it. */
   readonly unwrap?: (body: string) => string;
 }
+
+const FIRST_RETRY_MS = 1000;
 
 const callback = z.custom((value) => typeof value === 'function', 'must be a function');
 const httpOptions = {
@@ -40,7 +41,7 @@ export function httpSource(address: string | URL, options: HttpSourceOptions = {
   const texts = defer(() => {
     const poller = new Poller(url, options);
     return defer(() => poller.poll()).pipe(
-      repeat({ delay: () => pause(options.intervalMs ?? 5000) }),
+      repeat({ delay: () => pause(poller.nextWaitMs()) }),
       finalize(() => poller.abort()),
     );
   });
@@ -53,24 +54,26 @@ export function httpSource(address: string | URL, options: HttpSourceOptions = {
 
 class Poller {
   private cached: { readonly etag: string | null; readonly text: string } | undefined;
-  private request: AbortController | undefined;
+  private readonly closing = new AbortController();
 
   constructor(
     private readonly url: URL,
     private readonly options: HttpSourceOptions,
   ) {}
 
-  async poll(): Promise<string | Error> {
+  poll(): Promise<string | Error> {
     const { timeoutMs = 2500 } = this.options;
-    const request = (this.request = new AbortController());
-    const result = await within(timeoutMs, this.fetchText(request.signal)).catch(withCause);
-    // Drops whatever is left of a late, large or unwanted reply.
-    request.abort();
-    return result;
+    return exchange((signal) => this.fetchText(signal), timeoutMs, this.closing.signal).catch(asError);
+  }
+
+  /** Until the first reply the app runs without these rules, so it does not sit out a long interval. */
+  nextWaitMs(): number {
+    const { intervalMs = 5000 } = this.options;
+    return this.cached ? intervalMs : Math.min(intervalMs, FIRST_RETRY_MS);
   }
 
   abort(): void {
-    this.request?.abort();
+    this.closing.abort();
   }
 
   private async fetchText(signal: AbortSignal): Promise<string> {
@@ -82,7 +85,12 @@ class Poller {
       signal,
     });
     if (reply.status === 304 && this.cached) return this.cached.text;
-    if (!reply.ok) throw new Error(`the server answered with status ${reply.status}`);
+    if (!reply.ok) {
+      const hint = reply.headers.has('location')
+        ? ', a redirect, which is not followed when headers is set'
+        : '';
+      throw new Error(`the server answered with status ${reply.status}${hint}`);
+    }
     refuseIfTooLarge(Number(reply.headers.get('content-length')));
     const body = await readText(reply.body ?? []);
     const text: unknown = options.unwrap ? options.unwrap(body) : body;

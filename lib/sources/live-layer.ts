@@ -4,7 +4,7 @@ import { parseInSlices, type ParsedRules, type Vet } from '../core/rules/parse-r
 import { describeProblem, InvalidRulesError, MOST_PROBLEMS_SHOWN } from '../core/rules/problems.js';
 import type { Sentinel } from '../core/sentinel.js';
 import { withLastGood } from './last-good.js';
-import { asError } from './rule-source.js';
+import { asError, reasonOf } from './rule-source.js';
 
 /** A layer whose rules come from outside while the app runs, so that a mistake in them must not stop it. */
 export class LiveLayer {
@@ -36,7 +36,8 @@ export class LiveLayer {
   /** Reports that the rules cannot be had. Those in force stay. */
   fail(error: Error): void {
     this.failedSinceApply = true;
-    this.report(error.message, error.message, error);
+    const reason = reasonOf(error);
+    this.report(reason, reason, error);
   }
 
   /** Abandons a set that is still being read. */
@@ -78,8 +79,10 @@ export class LiveLayer {
     const shown = problems.slice(0, MOST_PROBLEMS_SHOWN);
     if (problems.length > shown.length)
       shown.push({ message: `${problems.length - shown.length} more problems` });
-    // A rule that has only moved in its list is the same fault.
-    const identities = shown.map((problem) => describeProblem({ ...problem, index: undefined }));
+    // A rule that has only moved in its list is the same fault, unless its place is all that names it.
+    const identities = shown.map((problem) =>
+      describeProblem(problem.resource ? { ...problem, index: undefined } : problem),
+    );
     shown.forEach((problem, at) => this.report(identities[at]!, describeProblem(problem), error));
     this.standing = new Set(identities);
   }

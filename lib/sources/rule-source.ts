@@ -27,3 +27,8 @@ export function isError(value: unknown): value is Error {
 export function asError(thrown: unknown): Error {
   return isError(thrown) ? thrown : new Error(String(thrown));
 }
+
+/** Node's error for a name whose every address refuses has a code, and no message. */
+export function reasonOf({ message, code, name }: NodeJS.ErrnoException): string {
+  return message || code || name;
+}

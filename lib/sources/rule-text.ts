@@ -36,7 +36,8 @@ export function formatOfText(text: string): TextFormat {
 
 /** The rule set in a text. Its rules are not checked yet. Throws if there is none. */
 export async function ruleSetIn(text: string, { kind, format }: SourceOptions): Promise<RuleSet> {
-  const value = await parseText(text, format ?? formatOfText(text));
+  // A text that came wrapped in another, or through the environment, still has its byte-order mark.
+  const value = await parseText(text.replace(/^\uFEFF/, ''), format ?? formatOfText(text));
   if (value === undefined || value === null) throw new Error('empty; to clear its rules, write []');
   // Only an alias can make a value larger than its text.
   if (text.includes('*') && isLargerThan(value, MAX_BYTES)) {

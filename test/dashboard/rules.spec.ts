@@ -132,6 +132,13 @@ describe('rules in the dashboard', () => {
     expect(logs.join()).toMatch(/can delete only its own rules.*"a" stay/);
   });
 
+  it('gain a rule, with a warning, when an edit changes what the code’s rule limits', async () => {
+    const { sentinel, edit, logs } = await start({ flow: [{ resource: 'a', count: 1 }] });
+    await edit('flow', named('a'), { grade: 0 });
+    expect(sentinel.getRules().flow.map(({ grade }) => grade)).toEqual(['qps', 'concurrency']);
+    expect(logs.join()).toMatch(/"a" stay/);
+  });
+
   it('do not freeze a rule that changed after it was listed', async () => {
     const { sentinel, list, push } = await start({});
     sentinel.loadRules({ flow: [{ resource: 'a', count: 1 }] });

@@ -1,8 +1,9 @@
-import { mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, renameSync, rmSync, symlinkSync, unwatchFile, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import { fileSource } from '../../lib/sources/index.js';
-import { eventually, flowJson, following, tempFile, tempFolder } from './support.js';
+import { afterTest, eventually, flowJson, following, tempFile, tempFolder } from './support.js';
 
 async function watching(name: string, content: string) {
   const path = tempFile(name, content);
@@ -17,6 +18,24 @@ describe('fileSource', () => {
       if (a % 2 === 0) renameSync(`${path}~`, path);
       await eventually(() => expect(limits()).toEqual({ a }));
     }
+  });
+
+  it('applies a file that a sync tool keeps saving again', async () => {
+    const { path, limits } = await watching('rules.json', flowJson({ a: 1 }));
+    const syncing = setInterval(() => {
+      writeFileSync(`${path}~`, flowJson({ a: 2 }));
+      renameSync(`${path}~`, path);
+    }, 50);
+    afterTest(() => clearInterval(syncing));
+    await eventually(() => expect(limits()).toEqual({ a: 2 }));
+  });
+
+  it('sees a second save that coarse file times hide', async () => {
+    const { path, limits } = await watching('rules.json', flowJson({ a: 1 }));
+    await sleep(400);
+    unwatchFile(path);
+    writeFileSync(path, flowJson({ a: 2 }));
+    await eventually(() => expect(limits()).toEqual({ a: 2 }));
   });
 
   it('follows a ConfigMap’s symlink swaps', async () => {
@@ -89,6 +108,22 @@ describe('fileSource', () => {
     const { path, limits } = await watching('rules.yaml', yaml);
     writeFileSync(path, shortened);
     await eventually(() => expect(limits()).toEqual({ a }));
+  });
+
+  it.each([
+    ['a last count that begins like another rule’s', yaml, yaml.replace('5\n', '1'), { a: 100, b: 1 }],
+    [
+      'a comment after the end marker',
+      `${yaml}...\n`,
+      `${yaml.replace('5', '6')}...\r\n# end\n`,
+      { a: 100, b: 6 },
+    ],
+    ['[] after a text with the end marker', `${yaml}...\n`, '[]', {}],
+  ])('does not take %s for half a text', async (_what, before, after, expected) => {
+    const { path, limits, faults } = await watching('rules.yaml', before);
+    writeFileSync(path, after);
+    await eventually(() => expect(limits()).toEqual(expected));
+    expect(faults).toEqual([]);
   });
 
   it('refuses bad options at once', () => {

@@ -94,6 +94,18 @@ describe('a source', () => {
     expect(limits()).toEqual({ a: 1 });
   });
 
+  it('has a name of its own, and a reason for a fault that has no message', async () => {
+    const refused = Object.assign(new AggregateError([]), { code: 'ECONNREFUSED' });
+    const { notices } = await following(
+      ...['db', 'db', 'cache'].map((name) => Object.assign(of(refused), { name })),
+    );
+    expect(notices.map(({ source, message }) => `${source}: ${message}`)).toEqual([
+      'db (sources[0]): ECONNREFUSED',
+      'db (sources[1]): ECONNREFUSED',
+      'cache: ECONNREFUSED',
+    ]);
+  });
+
   it('must be an Observable', async () => {
     await expect(following('rules.yaml' as any)).rejects.toThrow(/sources\[0\] must be an Observable/);
   });
@@ -132,6 +144,11 @@ describe('a bad rule from a source', () => {
     push(update);
     expect(limits()).toEqual({ a: 1 });
     expect(faults).not.toEqual([]);
+  });
+
+  it('is reported by its place when it has no name', async () => {
+    const { faults } = await live({ flow: [{ count: 1 }, { count: 2 }] });
+    expect(faults).toEqual(['flow[0]: resource is required', 'flow[1]: resource is required']);
   });
 
   it('keeps a system limit', async () => {

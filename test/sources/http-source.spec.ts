@@ -87,6 +87,21 @@ describe('httpSource', () => {
     await eventually(() => expect(count('recovery')).toBe(1));
   });
 
+  it('reads a wrapped text that has a byte-order mark', async () => {
+    const server = await serve(sending(JSON.stringify({ content: `\uFEFF${flowJson({ a: 1 })}` })));
+    const { limits } = await following(
+      httpSource(server.url, { unwrap: (body) => JSON.parse(body).content }),
+    );
+    expect(limits()).toEqual({ a: 1 });
+  });
+
+  it('does not wait a long interval for its first rules', async () => {
+    const server = await serve((_, response) => response.writeHead(503).end());
+    const { limits } = await following(httpSource(server.url, { intervalMs: 600_000 }));
+    server.answer = sending(flowJson({ a: 1 }));
+    await eventually(() => expect(limits()).toEqual({ a: 1 }));
+  });
+
   it('gives up on a reply that never ends, and asks again', async () => {
     const server = await serve((_, response) => response.write('['));
     const { faults } = await following(httpSource(server.url, { intervalMs: 5, timeoutMs: 200 }));
@@ -118,7 +133,7 @@ describe('httpSource', () => {
     const other = await serve(sending(flowJson({ a: 1 })));
     const server = await serve((_, response) => response.writeHead(302, { location: other.url }).end());
     const { faults } = await following(httpSource(server.url, { headers: { token: 't' } }));
-    expect(faults).toEqual([expect.stringMatching(/status 302/)]);
+    expect(faults).toEqual([expect.stringMatching(/status 302, a redirect/)]);
     expect(other.requests).toEqual([]);
     expect((await following(httpSource(server.url))).limits()).toEqual({ a: 1 });
   });

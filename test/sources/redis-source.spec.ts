@@ -39,7 +39,7 @@ describe('redisSource', () => {
     expect(faults).toEqual(['the key is missing or empty']);
   });
 
-  it('does not let an unchanged key undo a later message', async () => {
+  it('does not let an unchanged key undo a later message, until an empty message asks for the key', async () => {
     const redis = await redisHolding(flowJson({ a: 1 }));
     const { limits } = await following(redisSource(redis.url, { intervalMs: 5 }));
     const reads = async () =>
@@ -52,6 +52,8 @@ describe('redisSource', () => {
     await redis.call('publish', KEY, flowJson({ a: 2 }));
     await readsAgain();
     expect(limits()).toEqual({ a: 2 });
+    await redis.call('publish', KEY, '');
+    await eventually(() => expect(limits()).toEqual({ a: 1 }));
   });
 
   it('reads and subscribes again after a reconnect', async () => {
