@@ -1,4 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { once } from 'node:events';
+import { connect as connectHttp2 } from 'node:http2';
 import { connect } from 'node:net';
 import {
   Body,
@@ -526,4 +528,33 @@ it("releases a request made with Fastify's inject", async () => {
   const { app } = await startApp({ platform: 'fastify', controllers: [Shop] });
   const inject = async () => (await (app as any).inject('/')).statusCode;
   expect([await inject(), await inject()]).toEqual([200, 200]);
+});
+
+it('drops the queued request of an HTTP/2 stream that is reset, and keeps the connection', async () => {
+  let runs = 0;
+  @Controller()
+  class Shop {
+    @Get()
+    @SentinelResource({ flowRules: queue })
+    buy() {
+      return ++runs;
+    }
+  }
+  const { url, clock, inFlight } = await startApp({
+    platform: 'fastify',
+    fastifyOptions: { http2: true },
+    controllers: [Shop],
+  });
+  const session = connectHttp2(url);
+  afterTest(() => session.destroy());
+  const send = () => session.request({ ':path': '/' }).resume();
+  await once(send(), 'close');
+  await until(() => inFlight() === 0);
+  const queued = send();
+  await until(() => inFlight() === 1);
+  queued.destroy();
+  await until(() => inFlight() === 0);
+  await clock.advance(5000);
+  await once(send(), 'close');
+  expect(runs).toBe(2);
 });

@@ -30,7 +30,8 @@ export class InboundCall extends Call {
   untilIntercepted: Subscription | undefined = undefined;
   private intercepted = false;
   private claimed = false;
-  private working = false;
+  /** More than one if an interceptor tries again while an earlier attempt runs on. */
+  private working = 0;
   private workOutcome: Outcome | undefined = undefined;
   private responseOutcome: Outcome | undefined = undefined;
   private watched = false;
@@ -56,9 +57,12 @@ export class InboundCall extends Call {
     const call = request
       ? (args[request.index] as Carrier | undefined)?.[CALL]
       : Caller.current()?.handedOver;
-    if (call === undefined || call.claimed || call.plan.site !== site) return undefined;
+    if (call === undefined || call.plan.site !== site) return undefined;
     if (request) args.length = request.ownCount;
-    call.claimed = call.working = true;
+    // Async storage also reaches the method's own calls to itself. Only one between attempts is an interceptor's retry.
+    else if (call.claimed && (call.working > 0 || call.responseOutcome !== undefined)) return undefined;
+    call.claimed = true;
+    call.workResumed();
     return call;
   }
 
@@ -91,16 +95,16 @@ export class InboundCall extends Call {
   }
 
   override workPaused(): void {
-    this.working = false;
+    this.working--;
     this.exitIfOver();
   }
 
   override workResumed(): void {
-    this.working = true;
+    this.working++;
   }
 
   override workEnded(outcome: Outcome): void {
-    this.workOutcome = outcome;
+    if (this.workOutcome !== 'error') this.workOutcome = outcome;
     this.workPaused();
     // The time that a client takes to read the reply is not the work's.
     if (this.plan.responseIndex === undefined) this.entry?.respond();
@@ -108,7 +112,7 @@ export class InboundCall extends Call {
 
   responseEnded(outcome: Outcome): void {
     // An error reply that overtakes the work is a time-out: the caller has stopped waiting.
-    this.responseOutcome ??= this.working && outcome === 'ignored' ? 'cancelled' : outcome;
+    this.responseOutcome ??= this.working > 0 && outcome === 'ignored' ? 'cancelled' : outcome;
     this.exitIfOver();
   }
 
@@ -179,7 +183,7 @@ export class InboundCall extends Call {
 
   private exitIfOver(): void {
     const { workOutcome: work, responseOutcome: response } = this;
-    if (this.working || response === undefined) return;
+    if (this.working > 0 || response === undefined) return;
     // A route that was never reached says nothing about the work, even if a filter made a redirect of its 401.
     if (work === undefined) this.release(response === 'success' && this.watched ? 'ignored' : response);
     else if (work === 'cancelled') this.release(response === 'error' ? response : work);

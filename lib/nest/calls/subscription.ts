@@ -8,6 +8,7 @@ export function heldWhileSubscribed(result: unknown, call: InboundCall): unknown
   const events = result[Symbol.asyncIterator]();
   const watching = new Subscription();
   const end = (outcome: Outcome): void => {
+    if (watching.closed) return;
     watching.unsubscribe();
     call.workEnded(outcome);
   };

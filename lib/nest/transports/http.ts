@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Socket } from 'node:net';
 import type { ArgumentsHost } from '@nestjs/common';
 import { BaseExceptionFilter, type ApplicationConfig, type HttpAdapterHost } from '@nestjs/core';
 import { RouteParamtypes } from '@nestjs/common/enums/route-paramtypes.enum.js';
@@ -122,8 +123,9 @@ export function watchResponse(
   };
   // A pipelined response has no socket until its turn comes, and hears nothing if the connection ends first.
   const stopWatchingSocket = raw.socket ? undefined : onceClosed(request.socket, ended);
-  // Serverless adapters emit only `finish`, and a disconnect only `close`.
-  raw.on('finish', ended).on('close', ended);
+  raw.on('close', ended);
+  // A serverless adapter, which has no real connection, may emit only `finish`.
+  if (!(request.socket instanceof Socket)) raw.on('finish', ended);
   return () => {
     stopWatchingSocket?.();
     raw.off('finish', ended).off('close', ended);

@@ -1,5 +1,12 @@
-import { Inject, Injectable, UnauthorizedException, UseGuards } from '@nestjs/common';
-import { of } from 'rxjs';
+import {
+  applyDecorators,
+  Inject,
+  Injectable,
+  UnauthorizedException,
+  UseGuards,
+  UseInterceptors,
+} from '@nestjs/common';
+import { of, retry } from 'rxjs';
 import { Sentinel, SentinelResource, SkipSentinel } from 'nestjs-sentinel';
 import { afterTest, Gate, inFlightIn, MODES, until } from '../../support/app.js';
 import type { Client } from './clients.js';
@@ -210,6 +217,16 @@ describe.each(CASES)('$way.name, protect: $protect', ({ way, protect }) => {
     await clock.advance(5000);
     await until(() => inFlight() === 0);
     expect((await client.act('a')).code).toBe('SENTINEL_PARAM');
+  });
+
+  it("takes an interceptor's retry for the same call", async () => {
+    const retrying = UseInterceptors({ intercept: (_, next) => next.handle().pipe(retry(1)) });
+    const alone = SentinelResource({ flowRules: [{ grade: 'concurrency', count: 1 }] });
+    const work = jest.fn().mockRejectedValueOnce(new Error('down')).mockResolvedValue({ text: 'again' });
+    const { results, sentinel, inFlight } = await serve(applyDecorators(retrying, alone), work);
+    expect(await results('a')).toEqual(['again']);
+    await until(() => inFlight() === 0);
+    expect(sentinel.resource(way.resource).totals).toMatchObject({ passed: 1, errors: 1 });
   });
 
   it('refuses a queued call when Sentinel closes', async () => {
