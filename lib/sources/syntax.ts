@@ -80,8 +80,9 @@ function parseYaml(library: typeof yaml, text: string): unknown {
   } catch (error) {
     if (!(error instanceof library.YAMLException)) throw error;
     const place = error.mark ? ` at line ${error.mark.line + 1}, column ${error.mark.column + 1}` : '';
+    const hint = error.reason.includes('alias node') ? '; if * is a name, put it in quotes' : '';
     // eslint-disable-next-line preserve-caught-error -- it holds the whole text, which may be a page of secrets
-    throw new Error(`not valid YAML${place}: ${error.reason.slice(0, 200).replace(/\s+/g, ' ')}`);
+    throw new Error(`not valid YAML${place}: ${error.reason.slice(0, 200).replace(/\s+/g, ' ')}${hint}`);
   }
   const [first, ...others] = documents.filter((document) => document !== null);
   if (others.length > 0) throw new Error('holds several YAML documents; join them into one');

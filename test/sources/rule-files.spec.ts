@@ -110,6 +110,13 @@ describe('the rule reader', () => {
     expect([admitted('a', 9), admitted('b', 9, { origin: 'web' })]).toEqual([1, 2]);
   });
 
+  it('says that a bare * in YAML needs quotes', async () => {
+    const { faults } = await following(
+      fileSource(tempFile('rules.yaml', 'flow:\n- resource: *\n  count: 5\n')),
+    );
+    expect(faults).toEqual([expect.stringMatching(/line 2.*put it in quotes/)]);
+  });
+
   it('follows YAML anchors and merges', async () => {
     const yaml = '---\nflow:\n- &base { resource: a, count: 3 }\n- { <<: *base, resource: b }\n...\n';
     expect((await read('a.yml', yaml)).limits()).toEqual({ a: 3, b: 3 });
