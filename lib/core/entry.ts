@@ -80,7 +80,9 @@ export class Entry implements Call {
   }
 
   hold(hold: Hold): void {
+    // A first `push` would make room for seventeen.
     if (this.holds === NO_HOLDS) this.holds = [hold];
+    else if (this.holds.length === 1) this.holds = [this.holds[0]!, hold];
     else (this.holds as Hold[]).push(hold);
   }
 

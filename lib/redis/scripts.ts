@@ -46,7 +46,7 @@ export class Scripts {
     const send = (forMs: number): void => {
       const sentAt = clock.now();
       request.writeDoubleLE(sentAt + this.offsetMs + forMs);
-      this.commands.sentinelDecideBuffer(keys.length, keys, request).then(
+      this.commands.sentinelDecideBuffer(keys.length, ...keys, request).then(
         (reply) => {
           if (!patience.isRunning(watch)) return;
           this.learnTime(reply.readDoubleLE(), sentAt);

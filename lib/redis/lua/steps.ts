@@ -18,8 +18,8 @@ import { Action, DOUBLE, NO_RETRY, NOT_REFUSING, RECIPE_FIELDS, Shape } from './
  *
  * It is `additive` if calls that pass as one would also pass one by one.
  */
-export const STEPS = /* lua */ `
-local function makeStep()
+export const MAKE_STEP = /* lua */ `
+function()
   local EPSILON, ceil, min, max = ${EPSILON}, math.ceil, math.min, math.max
   local algorithms, made, recipes = {}, {}, {}
 ${WINDOW}${TOKEN_BUCKET}${PACER}${WARM_UP}${LEASES}

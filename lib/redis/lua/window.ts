@@ -1,15 +1,15 @@
 import { BORROW_HORIZON_MS } from '../../core/shapers/fail-fast.js';
 import { EXACT_SAMPLE_COUNT } from '../../core/statistics/geometry.js';
+import { BUCKET, inOneSlice, joins, READ_LOG, stampOf, WRITE_LOG } from './bucket-log.js';
 import { Shape } from './wire.js';
 
-/** `FailFast`, on a bucket log. Buckets ahead of now hold what prioritized calls have borrowed. */
+/**
+ * `FailFast`, on a bucket log. Buckets ahead of now hold what prioritized calls have borrowed. The newest buckets are
+ * worked on in `back`, and the rest stay in Redis.
+ */
 export const WINDOW = /* lua */ `
 algorithms[${Shape.window}] = function()
-  local SIZE = 16
-
-  local function isExact(recipe)
-    return recipe.sampleCount >= ${EXACT_SAMPLE_COUNT}
-  end
+  local SIZE = ${BUCKET}
 
   -- Brings buckets into back until it starts no later than this stamp. Returns the size of those that are no later.
   local function upTo(log, stamp)
@@ -29,7 +29,7 @@ algorithms[${Shape.window}] = function()
     local arrived, back = upTo(log, now), log.back
     for at = arrived + 1, #back, SIZE do load = load - read('<d', back, at + 8) end
     -- Java Sentinel lets calls in without regard to what has been borrowed.
-    if load <= limit and not isExact(log.recipe) then return now end
+    if load <= limit and log.recipe.sampleCount < ${EXACT_SAMPLE_COUNT} then return now end
 
     local roomAt, from, size = now, log.head, 4 * SIZE
     repeat
@@ -49,20 +49,18 @@ algorithms[${Shape.window}] = function()
     return roomAt
   end
 
-  local function sliceOf(recipe, at)
-    return floor(at / (recipe.windowMs / recipe.sampleCount))
-  end
-
   return {
     additive = true,
 
     open = function(key, recipe)
-      local log = openLog(key, recipe.windowMs)
+      local span = recipe.windowMs
+      ${READ_LOG}
       -- Redis's clock has been set back. Waiting for it to catch up could refuse calls for hours.
-      if log.back ~= '' and read('<d', log.back) > now + 2 * ${BORROW_HORIZON_MS} then
-        log.total, log.head, log.back = 0, log.tail, ''
-      end
-      return log
+      if newest > now + 2 * ${BORROW_HORIZON_MS} then total, head, expiresAt, held = 0, tail, 0, 0 end
+      return {
+        key = key, total = total, oldest = oldest, head = head, tail = tail, expiresAt = expiresAt,
+        back = held > 0 and pack('<dd', newest, held) or '', changed = expired,
+      }
     end,
 
     check = function(log, cost, rate, prioritized)
@@ -75,23 +73,30 @@ algorithms[${Shape.window}] = function()
     end,
 
     commit = function(log, cost, _, countedAt)
-      local recipe = log.recipe
-      if cost > 0 then addToLog(log, cost, countedAt, upTo(log, countedAt), recipe.windowMs, recipe.sampleCount) end
+      if cost == 0 then return end
+      local span, sampleCount = log.recipe.windowMs, log.recipe.sampleCount
+      local stamp, amount = ${stampOf('countedAt')}, cost
+      local before, back = upTo(log, stamp), log.back
+      local later = back:sub(before + 1)
+      if before > 0 then
+        local previous, held = read('<dd', back, before - SIZE + 1)
+        if ${joins('previous', 'log.tail - log.head + #back')} then before, amount = before - SIZE, held + cost end
+      end
+      log.back, log.total, log.changed = back:sub(1, before) .. pack('<dd', stamp, amount) .. later, log.total + cost, true
       return countedAt
     end,
 
     refund = function(log, cost, countedAt)
-      local recipe = log.recipe
-      local slice = sliceOf(recipe, countedAt)
-      local stamp = isExact(recipe) and countedAt or slice * (recipe.windowMs / recipe.sampleCount)
-      if cost == 0 or stamp + recipe.windowMs <= now then return end
+      local span, sampleCount = log.recipe.windowMs, log.recipe.sampleCount
+      local stamp = ${stampOf('countedAt')}
+      if cost == 0 or stamp + span <= now then return end
 
       -- Its bucket has the same stamp, or is the next one if later calls joined it. Redis may also have lost it.
       local before, back = upTo(log, stamp), log.back
       if before > 0 and read('<d', back, before - SIZE + 1) == stamp then before = before - SIZE end
       if before == #back then return end
       local found, held = read('<dd', back, before + 1)
-      if found ~= stamp and sliceOf(recipe, found) ~= slice then return end
+      if found ~= stamp and not (${inOneSlice('found', 'stamp')}) then return end
 
       local left = held - cost > EPSILON and pack('<dd', found, held - cost) or ''
       log.back = back:sub(1, before) .. left .. back:sub(before + SIZE + 1)
@@ -108,7 +113,13 @@ algorithms[${Shape.window}] = function()
 
     resetMs = function(log) return fallsTo(log, max(min(log.total, log.recipe.limit) - 1, 0)) - now end,
 
-    save = function(log) saveLog(log, log.recipe.windowMs, log.recipe.ttl) end,
+    save = function(log)
+      if log.back == '' then return call('DEL', log.key) end
+      local key, span, ttl = log.key, log.recipe.windowMs, log.recipe.ttl
+      local total, oldest, head, tail, expiresAt = log.total, log.oldest, log.head, log.tail, log.expiresAt
+      local older, newest, held = log.back:sub(1, -SIZE - 1), read('<dd', log.back:sub(-SIZE))
+      ${WRITE_LOG}
+    end,
   }
 end
 `;
