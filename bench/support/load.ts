@@ -30,7 +30,11 @@ export async function closedLoop(
   const keepCalling = async () => {
     while (calls < count && performance.now() < endsAt) await call(calls++);
   };
-  await Promise.all(Array.from({ length: callers }, keepCalling));
+  let deadline: NodeJS.Timeout | undefined;
+  await new Promise((resolve, reject) => {
+    deadline = setTimeout(() => reject(new Error('A call got no reply')), ms + LONGEST_MS);
+    Promise.all(Array.from({ length: callers }, keepCalling)).then(resolve, reject);
+  }).finally(() => clearTimeout(deadline));
   return calls;
 }
 
