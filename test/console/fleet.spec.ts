@@ -1,8 +1,10 @@
 import { Cluster, Redis } from 'ioredis';
+import { Sentinel } from 'nestjs-sentinel';
+import { SentinelConsoleModule } from 'nestjs-sentinel/console';
 import { redisStore } from 'nestjs-sentinel/redis';
-import { afterTest, until } from '../support/app';
+import { afterTest, compileApp, until } from '../support/app';
 import { LOOPBACK, RedisServer } from '../support/redis-server';
-import { limitOf, PRODUCTS, startConsole, type ConsoleApp } from './console-app';
+import { limitOf, PRODUCTS, startConsole, TOKEN, type ConsoleApp } from './console-app';
 
 const KEY = 'sentinel:console:{edits}';
 
@@ -37,6 +39,15 @@ describe('consoles that share a Redis', () => {
     expect((await later.get('/stock')).status).toBe(503);
     expect(await later.read('changes')).toHaveLength(2);
     expect(await later.read('status')).toMatchObject({ silent: 0 });
+  });
+
+  it('reach a worker that serves no HTTP', async () => {
+    const imports = [SentinelConsoleModule.forRoot({ token: TOKEN })];
+    const { module } = await compileApp({ imports, options: { cluster: redisStore(redis.url) } });
+    afterTest(() => module.close());
+    await module.init();
+    await (await instance()).putRules(limitOf(0, 'job'));
+    await until(() => !module.get(Sentinel).enter('job').admitted);
   });
 
   it('let only one of two instances save over the same edits', async () => {

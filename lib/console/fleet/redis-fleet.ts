@@ -122,7 +122,10 @@ export class RedisFleet implements EditStore {
       return result;
     } catch (error) {
       this.isReachable = false;
-      throw error;
+      // ioredis words this in terms of its retry settings.
+      throw this.store.client.status === 'ready'
+        ? error
+        : new Error('there is no connection', { cause: error });
     }
   }
 }
