@@ -3,6 +3,7 @@ import {
   Get,
   Inject,
   Module,
+  Optional,
   Res,
   VERSION_NEUTRAL,
   type DynamicModule,
@@ -22,6 +23,10 @@ import {
 /** Puts Sentinel's metrics on a prom-client registry. Import it beside `SentinelModule`. */
 @Module({})
 export class SentinelPrometheusModule {
+  constructor(@Optional() @Inject(Exporter) exporter?: Exporter) {
+    if (!exporter) throw new Error('Import SentinelPrometheusModule.forRoot(), not the bare class');
+  }
+
   static forRoot({ path, ...options }: SentinelPrometheusOptions = {}): DynamicModule {
     return this.forRootAsync({ path, useFactory: () => options });
   }
@@ -32,7 +37,8 @@ export class SentinelPrometheusModule {
     inject = [],
     useFactory,
   }: SentinelPrometheusAsyncOptions): DynamicModule {
-    const createExporter = async (sentinel: Sentinel, ...injected: unknown[]): Promise<Exporter> => {
+    const createExporter = async (sentinel?: Sentinel, ...injected: unknown[]): Promise<Exporter> => {
+      if (!sentinel) throw new Error('SentinelPrometheusModule needs SentinelModule.forRoot() beside it');
       const options = await useFactory(...injected);
       checkOptions('SentinelPrometheusModule', exporterOptions, options);
       return new Exporter(sentinel, options);
@@ -41,7 +47,13 @@ export class SentinelPrometheusModule {
       module: SentinelPrometheusModule,
       imports,
       controllers: path ? [controllerAt(path)] : [],
-      providers: [{ provide: Exporter, inject: [Sentinel, ...inject], useFactory: createExporter }],
+      providers: [
+        {
+          provide: Exporter,
+          inject: [{ token: Sentinel, optional: true }, ...inject],
+          useFactory: createExporter,
+        },
+      ],
     };
   }
 }

@@ -2,7 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Controller, Get, Module } from '@nestjs/common';
-import { SentinelResource } from 'nestjs-sentinel';
+import { Test } from '@nestjs/testing';
+import { SentinelModule, SentinelResource } from 'nestjs-sentinel';
 import { SentinelPrometheusModule } from 'nestjs-sentinel/prometheus';
 import { redisStore } from 'nestjs-sentinel/redis';
 import { register, Registry } from 'prom-client';
@@ -42,6 +43,13 @@ function samplesIn(text: string): Record<string, number> {
 const promtool = (args: string[], input = '') => execFileSync('promtool', args, { input, encoding: 'utf8' });
 
 describe('SentinelPrometheusModule', () => {
+  it.each([
+    ['needs SentinelModule.forRoot()', () => [SentinelPrometheusModule.forRoot({ path: 'metrics' })]],
+    ['SentinelPrometheusModule.forRoot(), not', () => [SentinelModule.forRoot(), SentinelPrometheusModule]],
+  ])('stops the boot with "%s" when that call is forgotten', async (message, imports) => {
+    await expect(Test.createTestingModule({ imports: imports() }).compile()).rejects.toThrow(message);
+  });
+
   it('counts by route template, from zero, and scraping uses nothing up', async () => {
     const { get, scrape } = await start();
     const refused = 'calls_refused_total{resource="GET /products/:id",kind="flow"}';
