@@ -14,6 +14,7 @@ console.log(`
   Console   ${url}/sentinel   (sign in with the token ${settings.consoleToken})
   Metrics   ${url}/metrics
   Rules     ${settings.rulesFile}   (edits apply at once)
+  Redis     ${settings.redisUrl ? 'shares the search and login limits, and console edits' : 'none; set REDIS_URL to share limits between instances, each with its own PORT'}
 
   ${settings.sendsTraffic ? 'The shop is sending itself gentle traffic.' : 'For live charts, run: TRAFFIC=1 npm start'}
 `);
