@@ -56,6 +56,8 @@ describe('loadRules', () => {
       /controlBehavior must be one of .*'queue' \(2\).*got "leaky"/,
     ],
     [flow({ count: 1, limitAp: 'web' }), /limitAp is not a field/],
+    [flow({ count: 1, key: 'ip' }), /key is not a field .*paramFlow rules have it/],
+    [flow({ limit: 10, ttl: 60_000 }), /limit belongs to @nestjs\/throttler.*count/],
     [flow({ count: 1, strategy: 'relate' }), /refResource is required/],
     [flow({ count: 1, resource: '(', regex: true }), /resource is not a valid regular expression/],
     [flow({ count: 1, adaptive: true }), /adaptive needs grade 'concurrency'/],
@@ -86,6 +88,8 @@ describe('loadRules', () => {
 
   it.each([
     [flow({ count: 1, grade: 'concurrency', controlBehavior: 'queue' }), /controlBehavior has no effect/],
+    [flow({ count: 1, maxQueueingTimeMs: 2000 }), /maxQueueingTimeMs has no effect/],
+    [flow({ count: 1, warmUpPeriodSec: 30 }), /warmUpPeriodSec has no effect/],
     [flow({ count: 1, refResource: 'writes' }), /refResource has no effect/],
     [flow({ count: 1, controlBehavior: 'queue', burstCount: 5 }), /burstCount has no effect/],
     [paramFlow({ count: 1, paramIdx: 0, limitApp: 'web' }), /limitApp has no effect/],

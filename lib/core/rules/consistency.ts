@@ -1,5 +1,11 @@
 import { overrideValue } from './overrides.js';
-import type { KindedRule, Rule, ShapingRule } from './schemas.js';
+import {
+  DEFAULT_WAIT_MS,
+  DEFAULT_WARM_UP_SEC,
+  type KindedRule,
+  type Rule,
+  type ShapingRule,
+} from './schemas.js';
 
 /** A field, and what is wrong with it. */
 export type Objection = readonly [field: string, message: string];
@@ -32,6 +38,13 @@ export function idleFieldIn({ kind, rule }: KindedRule): Objection | undefined {
   }
   if (rule.burstCount > 0 && (rule.grade === 'concurrency' || queues(rule) || warmsUp(rule))) {
     return ['burstCount', 'has no effect except on a token bucket'];
+  }
+  // Java writes both defaults on every rule, so only another value shows that someone meant it.
+  if (!queues(rule) && rule.maxQueueingTimeMs > 0 && rule.maxQueueingTimeMs !== DEFAULT_WAIT_MS) {
+    return ['maxQueueingTimeMs', "has no effect without controlBehavior 'queue'"];
+  }
+  if (!warmsUp(rule) && rule.warmUpPeriodSec > 0 && rule.warmUpPeriodSec !== DEFAULT_WARM_UP_SEC) {
+    return ['warmUpPeriodSec', "has no effect without controlBehavior 'warm-up'"];
   }
   if (kind === 'flow' && rule.strategy === 'direct' && rule.refResource !== undefined) {
     return ['refResource', "has no effect without strategy 'relate' or 'chain'"];

@@ -25,6 +25,10 @@ const FOREIGN_FORMATS = [
     message:
       "belongs to Sentinel Go's format, whose codes differ (its controlBehavior 1 means queueing). Use Java Sentinel's fields",
   },
+  {
+    fields: ['limit', 'ttl'],
+    message: 'belongs to @nestjs/throttler. Write limit as count, and ttl as durationInSec, in seconds',
+  },
 ];
 
 /** Not a list, and not a Map, a Promise or the like, which would read as having no fields. */

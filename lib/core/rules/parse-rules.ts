@@ -154,10 +154,17 @@ function explain(
   for (const issue of issues) {
     const field = issue.path.join('.');
     if (issue.code === 'unrecognized_keys') {
-      for (const key of issue.keys.slice(0, MOST_UNKNOWN_FIELDS_NAMED))
-        report([...issue.path, key].join('.'), 'is not a field of this kind of rule');
+      for (const key of issue.keys.slice(0, MOST_UNKNOWN_FIELDS_NAMED)) {
+        const path = [...issue.path, key].join('.');
+        report(path, `is not a field of this kind of rule${hintFor(path)}`);
+      }
     } else {
       report(field, readPath(fields, field) === undefined ? 'is required' : issue.message);
     }
   }
+}
+
+function hintFor(unknownField: string): string {
+  const home = RULE_KINDS.find((kind) => Object.hasOwn(ruleSchemas[kind].shape, unknownField));
+  return home === undefined ? '' : ` (${home} rules have it)`;
 }

@@ -7,6 +7,9 @@ export type Selector = string | SelectorFunction;
 // Declared as a method, whose parameters are bivariant, so that users can name their own request type.
 export type SelectorFunction = { select(request: unknown, executionContext: unknown): unknown }['select'];
 
+export const DEFAULT_WAIT_MS = 500;
+export const DEFAULT_WARM_UP_SEC = 10;
+
 const switches = {
   dryRun: flag.default(false).describe('Report what the rule would refuse, and refuse nothing.'),
   enabled: flag
@@ -28,7 +31,7 @@ const shaping = {
     .default('reject')
     .describe('How calls are shaped.'),
   durationInSec: aboveZero.default(1).describe('The period that count refers to.'),
-  warmUpPeriodSec: zeroOrMore.default(10).describe('Time from cold to the full rate.'),
+  warmUpPeriodSec: zeroOrMore.default(DEFAULT_WARM_UP_SEC).describe('Time from cold to the full rate.'),
   burstCount: zeroOrMore.default(0).describe('What a token bucket holds beyond count.'),
   adaptive: flag.default(false).describe('Find the concurrency limit, up to count, from response times.'),
   clusterMode: flag.default(false).describe('Share the limit between instances.'),
@@ -45,7 +48,7 @@ const ratio = numeric(number.min(0, 'must be from 0 to 1').max(1, 'must be from 
 const flow = z.strictObject({
   ...target,
   ...shaping,
-  maxQueueingTimeMs: longestWait.default(500),
+  maxQueueingTimeMs: longestWait.default(DEFAULT_WAIT_MS),
   limitApp: text.default('default').describe('"default" for all callers together, an origin, or "other".'),
   strategy: choice(['direct', 'relate', 'chain']).default('direct').describe('Whose calls are counted.'),
   refResource: text.optional().describe('The resource to yield to (relate), or the entrance (chain).'),
