@@ -10,8 +10,8 @@ export interface Connection {
   readonly client: RedisClient;
   /** Why a client that was made here last lost, or failed to make, its connection. */
   readonly lastError?: Error;
-  /** Has a client that was made here drop its connection and make a new one. Returns whether it did. */
-  reconnect(): boolean;
+  /** Looks for the server afresh, as it may have vanished without a word or be a primary no longer. */
+  rediscover(): void;
   /** Closes the client at once, if it was made here. */
   close(): void;
 }
@@ -23,7 +23,17 @@ const LONGEST_RETRY_MS = 500;
 export function connectionTo(urlOrClient: UrlOrClient, user: string): Connection {
   assertUrlOrClient(urlOrClient, user);
   if (typeof urlOrClient === 'string') return new OwnConnection(urlOrClient.trim());
-  return { client: urlOrClient, reconnect: () => false, close: () => undefined };
+  return { client: urlOrClient, rediscover: () => refreshSlots(urlOrClient), close: () => undefined };
+}
+
+/** Redis quotes the arguments of a command that it does not know, which may be a password or callers' keys. */
+export function withoutArguments(message: string): string {
+  return message.replace(/, with args beginning with:.*/s, '');
+}
+
+/** Left alone, ioredis learns of a failover only from the old primary: by a redirect, or a closed connection. */
+function refreshSlots(client: RedisClient): void {
+  if (client.isCluster && client.status === 'ready') (client as Cluster).refreshSlotsCache();
 }
 
 export function assertUrlOrClient(value: unknown, user: string): void {
@@ -53,10 +63,8 @@ class OwnConnection implements Connection {
     this.client.on('ready', () => (this.lastError = undefined));
   }
 
-  reconnect(): boolean {
-    const connected = this.client.status === 'connect' || this.client.status === 'ready';
-    if (connected) this.client.disconnect(true);
-    return connected;
+  rediscover(): void {
+    if (this.client.status === 'connect' || this.client.status === 'ready') this.client.disconnect(true);
   }
 
   close(): void {

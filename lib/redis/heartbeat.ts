@@ -12,7 +12,10 @@ const PRESENCE_MS = 4000;
 /** After an outage, the time that the others get to report back before the count may fall. */
 const GRACE_MS = 2000;
 /** A connection that has been of no use for this long may lead to a vanished host, or to a former primary. */
-const RECONNECT_AFTER_MS = 5000;
+const REDISCOVER_AFTER_MS = 5000;
+/** A failure this soon after a recovery shows that the probe proved too little, so each further one is given longer. */
+const RELAPSE_MS = 1000;
+const LONGEST_REST_MS = 8000;
 
 /** Counts the instances, and finds out when Redis goes and when it is back. */
 export class Heartbeat {
@@ -24,7 +27,10 @@ export class Heartbeat {
   private unanswered: Promise<unknown> | undefined;
   private heardAt: number | undefined;
   private graceEndsAt = -Infinity;
-  private reconnectAt = Infinity;
+  private rediscoverAt = Infinity;
+  private recoveredAt = -Infinity;
+  private restMs = 0;
+  private restEndsAt = -Infinity;
 
   constructor(
     private readonly parts: Parts,
@@ -42,7 +48,7 @@ export class Heartbeat {
     link.onChange(() => {
       patience.end(connecting);
       this.pauseMs = FIRST_BEAT_MS;
-      this.reconnectAt = link.state === 'down' ? this.parts.clock.now() + RECONNECT_AFTER_MS : Infinity;
+      if (link.state === 'down') this.planReturn();
       this.scheduleNext();
     });
     client.on('ready', this.connected).on('close', this.disconnected);
@@ -74,6 +80,14 @@ export class Heartbeat {
     link.fail(connection.lastError ?? new Error('the connection is closed'));
   };
 
+  private planReturn(): void {
+    const now = this.parts.clock.now();
+    const relapsed = now - this.recoveredAt < RELAPSE_MS;
+    this.restMs = relapsed ? Math.min(2 * (this.restMs || BEAT_WHILE_DOWN_MS), LONGEST_REST_MS) : 0;
+    this.restEndsAt = now + this.restMs;
+    this.rediscoverAt = this.restEndsAt + REDISCOVER_AFTER_MS;
+  }
+
   private scheduleNext(): void {
     const { clock, link, connection } = this.parts;
     this.next?.cancel();
@@ -82,24 +96,27 @@ export class Heartbeat {
     this.pauseMs = Math.min(2 * this.pauseMs, BEAT_MS);
     const tick = (): void => {
       this.scheduleNext();
-      if (clock.now() >= this.reconnectAt) {
-        this.reconnectAt = clock.now() + RECONNECT_AFTER_MS;
-        if (connection.reconnect()) return;
-      }
-      if (connection.client.status === 'ready' && this.unanswered === undefined) void this.beat();
+      if (link.state === 'down' && clock.now() >= this.rediscoverAt) {
+        this.rediscoverAt = clock.now() + REDISCOVER_AFTER_MS;
+        connection.rediscover();
+      } else if (connection.client.status === 'ready' && this.unanswered === undefined) void this.beat();
     };
     this.next = clock.schedule(clock.now() + pauseMs, tick, { background: true });
   }
 
   private async beat(): Promise<void> {
-    const { link, patience, scripts, instanceId } = this.parts;
+    const { clock, link, patience, scripts, instanceId } = this.parts;
     const watch = patience.watch(this.patienceMs, () => link.fail(noAnswer(this.patienceMs)));
     const answer = (this.unanswered = scripts.presence(this.key, instanceId, PRESENCE_MS));
     try {
       const { count, wasMissing } = await answer;
       if (!patience.end(watch) || link.state === 'closed') return;
       this.recount(count, wasMissing);
-      if (link.state === 'down') await this.probe();
+      if (link.state === 'down') {
+        if (clock.now() < this.restEndsAt) return;
+        await this.probe();
+        this.recoveredAt = clock.now();
+      }
       link.succeed();
       this.onBeat();
     } catch (error) {
@@ -110,13 +127,12 @@ export class Heartbeat {
     }
   }
 
-  /** An empty batch, held to a decision's deadline. Without it a slow Redis or a lost shard would come and go. */
+  /** A write, held to a decision's deadline. Without it a slow Redis, or a lost or full shard, would come and go. */
   private probe(): Promise<unknown> {
-    const { link, scripts } = this.parts;
-    const request = new Batch(this.parts, '').request();
-    return new Promise((answered, failed) =>
-      scripts.decide([link.troubledKey ?? this.key], request, answered, failed),
-    );
+    const { link, prefix, scripts } = this.parts;
+    const home = link.troubledHome ?? prefix;
+    const request = new Batch(this.parts, home).request();
+    return new Promise((answered, failed) => scripts.decide([`${home}#probe`], request, answered, failed));
   }
 
   private recount(count: number, wasMissing: boolean): void {

@@ -1,5 +1,6 @@
 import type { ClusterHealth } from '../core/cluster/cluster.js';
 import type { Reporter } from '../core/events.js';
+import { withoutArguments } from './connection.js';
 
 const SOURCE = 'redisStore';
 
@@ -7,8 +8,8 @@ const SOURCE = 'redisStore';
 export class Link {
   state: ClusterHealth['state'] = 'idle';
   lastError: string | undefined;
-  /** Where a batch last failed. On a Redis Cluster, other shards answering says nothing about this one. */
-  troubledKey: string | undefined;
+  /** The key prefix of the batch that last failed. On a Redis Cluster, other shards say nothing about that one. */
+  troubledHome: string | undefined;
   private readonly listeners: (() => void)[] = [];
 
   constructor(private readonly reporter: Reporter) {}
@@ -25,7 +26,7 @@ export class Link {
   succeed(): void {
     if (this.state === 'up' || this.state === 'closed') return;
     const recovered = this.state === 'down';
-    this.troubledKey = undefined;
+    this.troubledHome = undefined;
     this.moveTo('up');
     if (recovered)
       this.reporter.notify({
@@ -38,7 +39,7 @@ export class Link {
   fail(error: Error): void {
     if (this.state === 'closed') return;
     // A refused connection to a name with several addresses is an AggregateError, which has only a code.
-    this.lastError = error.message || (error as NodeJS.ErrnoException).code;
+    this.lastError = withoutArguments(error.message) || (error as NodeJS.ErrnoException).code;
     if (this.state === 'down') return;
     this.moveTo('down');
     const message = `Redis cannot decide cluster rules (${this.lastError}), so this instance enforces its share.`;

@@ -1,4 +1,4 @@
-import { Roster } from '../core/roster.js';
+import { OFF_ROSTER, Roster } from '../core/roster.js';
 import { Batch, type Refund, type Run } from './batch.js';
 import type { Claim } from './claim.js';
 import type { Parts } from './parts.js';
@@ -11,6 +11,8 @@ const FIRST_CALLS_WAIT_MS = 250;
 /** This many runs leave before the turn ends, so that Redis works while the rest gather. It doubles each time. */
 const EARLY_RUNS = 50;
 const LONGEST_RUN = 1000;
+/** The rest follow as Redis answers, so that no decision queues behind them all. */
+const RENEWALS_AT_ONCE = 1000;
 
 /** Gathers what one turn of the event loop has for Redis, and sends it in few batches. */
 export class Outbox {
@@ -18,7 +20,7 @@ export class Outbox {
   readonly leaseholders = new Roster<Ticket>();
   private runs: Run[] = [];
   private refunds: Refund[] = [];
-  private renewing = false;
+  private unrenewed: Ticket[] = [];
   private scheduled = false;
   private sendsEarlyAt = EARLY_RUNS;
   /** The last call travelled alone, so the next has probably no one to wait for. */
@@ -64,8 +66,8 @@ export class Outbox {
 
   /** This also enters the calls that began during an outage, and those that Redis has lost. */
   renewLeases(): void {
-    if (this.leaseholders.size === 0) return;
-    this.renewing = true;
+    if (this.leaseholders.size === 0 || this.unrenewed.length > 0) return;
+    this.unrenewed = this.leaseholders.list();
     this.schedule();
   }
 
@@ -91,9 +93,10 @@ export class Outbox {
     else if (state === 'connecting' && this.onDrained === undefined) return this.awaitConnection();
     else {
       this.refunds = [];
+      this.unrenewed = [];
       fallBack(this.runs.splice(0));
     }
-    this.noteIfDrained();
+    this.carryOn();
   };
 
   private awaitConnection(): void {
@@ -118,8 +121,9 @@ export class Outbox {
       return batch;
     };
 
-    if (this.renewing) {
-      for (const ticket of this.leaseholders.list()) {
+    if (this.unrenewed.length > 0) {
+      for (const ticket of this.unrenewed.splice(-RENEWALS_AT_ONCE)) {
+        if (ticket.place === OFF_ROSTER) continue;
         for (const claim of ticket.claims) if (claim.limit.leases) batchFor(claim).renew(ticket, claim);
       }
     }
@@ -132,7 +136,6 @@ export class Outbox {
     if (runs.length > 0) this.quiet = runs.length === 1 && runs[0]!.length === 1 && this.inFlight === 0;
     this.runs = [];
     this.refunds = [];
-    this.renewing = false;
     for (const batch of batches) this.send(batch);
   }
 
@@ -141,13 +144,13 @@ export class Outbox {
     const answered = (reply: Buffer): void => {
       this.inFlight--;
       batch.settle(reply);
-      this.noteIfDrained();
+      this.carryOn();
     };
     const failed = (error: Error): void => {
       this.inFlight--;
       if (!sharded && error.message.includes('CROSSSLOT')) this.splitUp(batch);
       else this.giveUp(batch, error);
-      this.noteIfDrained();
+      this.carryOn();
     };
     this.inFlight++;
     this.parts.scripts.decide(batch.keys, batch.request(), answered, failed);
@@ -163,13 +166,15 @@ export class Outbox {
 
   private giveUp({ home, runs }: Batch, error: Error): void {
     const { link } = this.parts;
-    link.troubledKey = home;
+    link.troubledHome = home;
     link.fail(error);
     fallBack(runs);
   }
 
-  private noteIfDrained(): void {
-    if (this.inFlight === 0 && !this.scheduled) this.onDrained?.();
+  private carryOn(): void {
+    if (this.inFlight > 0 || this.scheduled) return;
+    if (this.unrenewed.length > 0) this.schedule();
+    else this.onDrained?.();
   }
 }
 

@@ -25,7 +25,8 @@ export class Patience {
     private readonly clock: Clock,
     timeoutMs: number,
   ) {
-    this.stepMs = Math.min(timeoutMs, 100) / STEPS_IN_TIMEOUT;
+    // Node has no shorter timer, so a shorter step would always look like a stall.
+    this.stepMs = Math.max(Math.min(timeoutMs, 100) / STEPS_IN_TIMEOUT, 1);
   }
 
   watch(forMs: number, giveUp: () => void): Watch {

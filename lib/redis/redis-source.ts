@@ -6,7 +6,7 @@ import { decodeText, MAX_BYTES } from '../sources/rule-text.js';
 import { checkOptions, commonOptions, milliseconds } from '../sources/source-options.js';
 import { textSource } from '../sources/text-source.js';
 import { within } from '../sources/within.js';
-import { connectionTo, type RedisClient, type UrlOrClient } from './connection.js';
+import { connectionTo, withoutArguments, type RedisClient, type UrlOrClient } from './connection.js';
 
 export interface RedisSourceOptions extends SourceOptions {
   /** The string key that holds the rules. Default `sentinel:rules`. */
@@ -130,7 +130,9 @@ class KeyWatch {
     // A new error, as the client's own can hold the AUTH command with its password.
     const cause = this.linkError ?? value;
     const isLinkLost = cause.name === 'MaxRetriesPerRequestError';
-    return new Error(`cannot be read: ${isLinkLost ? 'the connection was lost' : reasonOf(cause)}`);
+    return new Error(
+      `cannot be read: ${isLinkLost ? 'the connection was lost' : withoutArguments(reasonOf(cause))}`,
+    );
   }
 
   private emit(bytes: Buffer): void {

@@ -5,7 +5,7 @@ import type { Entry } from '../core/entry.js';
 import type { BlockKind } from '../core/refusal.js';
 import { warmsUp } from '../core/rules/consistency.js';
 import type { ShapingRule } from '../core/rules/schemas.js';
-import { chooseShaper } from '../core/shapers/choose-shaper.js';
+import { chooseShaper, shapeOf } from '../core/shapers/choose-shaper.js';
 import { BORROW_HORIZON_MS } from '../core/shapers/fail-fast.js';
 import type { Shaper } from '../core/shapers/shaper.js';
 import { KeyedCounters, SingleCounter, type Counters } from '../core/slots/counters.js';
@@ -75,8 +75,9 @@ export class SharedLimit extends Limit {
 
   /** What Redis said of this call, or of the one whose refusal it repeats. In an outage, the share. */
   override quota(call: Call): Quota | undefined {
-    const readings = (Ticket.of(call as Entry)?.claims ?? []).flatMap(({ limit, key, remaining, resetMs }) =>
-      limit === this && remaining !== undefined ? { key, remaining, resetMs } : [],
+    const readings = (Ticket.of(call as Entry, this)?.claims ?? []).flatMap(
+      ({ limit, key, remaining, resetMs }) =>
+        limit === this && remaining !== undefined ? { key, remaining, resetMs } : [],
     );
     for (const key of readings.length > 0 ? [] : [this.keyOf(call) ?? []].flat()) {
       const spent = this.spent.find(key, call);
@@ -139,11 +140,19 @@ export class SharedLimit extends Limit {
       Ticket.file(claim, call, this.outbox, deciding);
     }
     if (deciding) {
+      if (byShare === REFUSE) this.countBeyondShare(call);
       call.borrowedAt = borrowedAt;
       return PASS;
     }
     this.report(call, key, byShare === REFUSE);
     return byShare;
+  }
+
+  /** Redis may admit it. A queue is not charged, as its debt would grow without end; a bucket is empty already. */
+  private countBeyondShare(call: Entry): void {
+    const { counters } = this;
+    if (counters instanceof SingleCounter && (this.leases || shapeOf(this.rule) === 'reject'))
+      counters.count(call);
   }
 
   private resize(): void {

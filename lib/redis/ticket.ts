@@ -5,6 +5,7 @@ import type { Refusal } from '../core/refusal.js';
 import { OFF_ROSTER } from '../core/roster.js';
 import type { Claim, Denial } from './claim.js';
 import type { Outbox } from './outbox.js';
+import type { SharedLimit } from './shared-limit.js';
 
 /** One call's claims, from the question to Redis until what it took is given back. They pass together or not at all. */
 export class Ticket implements Hold, Confirmation {
@@ -34,8 +35,8 @@ export class Ticket implements Hold, Confirmation {
 
   /** Adds a claim to the call's ticket. A dry-run rule gets a ticket to itself, as it must sway no other rule. */
   static file(claim: Claim, call: Entry, outbox: Outbox, asks: boolean): void {
-    const { rule, rehearses, leases } = claim.limit;
-    let ticket = rule.dryRun ? undefined : Ticket.of(call);
+    const { rehearses, leases } = claim.limit;
+    let ticket = Ticket.of(call, claim.limit);
     if (ticket === undefined) {
       ticket = new Ticket(call, [claim], outbox, rehearses, asks);
       call.hold(ticket);
@@ -45,11 +46,13 @@ export class Ticket implements Hold, Confirmation {
     if (leases) ticket.lease ||= outbox.newLease();
   }
 
-  /** The ticket for a call's rules other than dry-run ones. */
-  static of({ holds }: Entry): Ticket | undefined {
+  /** The ticket on which a call's claims under this limit go. */
+  static of({ holds }: Entry, limit: SharedLimit): Ticket | undefined {
     for (let i = 0; i < holds.length; i++) {
       const hold = holds[i];
-      if (hold instanceof Ticket && !hold.claims[0]!.limit.rule.dryRun) return hold;
+      if (!(hold instanceof Ticket)) continue;
+      const other = hold.claims[0]!.limit;
+      if (other === limit || !(other.rule.dryRun || limit.rule.dryRun)) return hold;
     }
     return undefined;
   }
@@ -84,6 +87,11 @@ export class Ticket implements Hold, Confirmation {
     return this.promise.then(onAnswer, onError);
   }
 
+  forgo(): Refusal | undefined {
+    this.fallBack();
+    return this.refusal;
+  }
+
   commit(): void {
     if (!this.open) return this.settle();
     if (this.rehearses) return;
@@ -108,6 +116,8 @@ export class Ticket implements Hold, Confirmation {
   pass(waitMs: number, startsAt = 0): void {
     const { call, claims } = this;
     this.startsAt = startsAt;
+    // The call did not wait for this answer, and may have ended since.
+    if (this.answered) return this.settle();
     if (!this.rehearses && waitMs > call.waitMs) call.waitMs = waitMs;
     for (let i = 0; i < claims.length; i++) claims[i]!.limit.notePass(call, claims[i]!.key);
     this.settle();
@@ -116,6 +126,7 @@ export class Ticket implements Hold, Confirmation {
 
   /** The first denial names the rule, and the caller is told the latest time. */
   refuse(denials: readonly Denial[]): void {
+    if (this.answered) return;
     const { call } = this;
     const [{ limit, key }] = denials[0]!;
     const latest = Math.max(...denials.map(([, retryMs]) => retryMs ?? Infinity));
@@ -128,6 +139,7 @@ export class Ticket implements Hold, Confirmation {
 
   /** Redis gave no answer. */
   fallBack(): void {
+    if (this.answered) return;
     const refused = this.claims.filter(({ byShare }) => byShare === REFUSE);
     if (refused.length > 0) this.refuse(refused.map((claim) => [claim, claim.shareRetryMs]));
     else this.pass(Math.max(...this.claims.map(({ byShare }) => byShare)));
@@ -141,7 +153,7 @@ export class Ticket implements Hold, Confirmation {
   private settle(): void {
     this.open = false;
     if (this.ending !== undefined) this.giveBack();
-    else if (this.lease !== 0) this.outbox.leaseholders.add(this);
+    else if (this.lease !== 0 && this.place === OFF_ROSTER) this.outbox.leaseholders.add(this);
   }
 
   private end(ending: Outcome | 'abandoned'): void {

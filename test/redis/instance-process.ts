@@ -1,8 +1,10 @@
-// One instance in a process of its own. It takes the Redis URL and its rules as arguments, and orders as messages.
+// One instance in a process of its own. It takes the Redis URL, its rules and its time-out as arguments, and orders as messages.
 import { Sentinel } from 'nestjs-sentinel/core';
 import { redisStore } from 'nestjs-sentinel/redis';
 
-const sentinel = new Sentinel({ cluster: redisStore(process.argv[2]!, { timeoutMs: 10_000 }) });
+const sentinel = new Sentinel({
+  cluster: redisStore(process.argv[2]!, { timeoutMs: Number(process.argv[4]) }),
+});
 sentinel.loadRules(JSON.parse(process.argv[3]!));
 
 /** The time just before an admitted call was made and just after it was decided, on a clock that all processes share. */

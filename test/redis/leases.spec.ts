@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LEASE_MS } from '../../lib/redis/recipe.js';
-import { attempt, burst, flushed, hold, isUp, until, useFleet } from './fleet.js';
+import { attempt, batchesOf, burst, flushed, hold, isUp, until, useFleet } from './fleet.js';
 
 const fleet = useFleet();
 const atOnce = (count: number) => ({ flow: [{ count, grade: 'concurrency' }] as any });
@@ -60,4 +60,24 @@ it('enters the calls that began during an outage, and frees them when they end',
   for (const entry of during.slice(0, 2)) entry.exit();
   await flushed(a!);
   expect(await leases()).toBe(0);
+});
+
+it('renews many leases a batch at a time, so that decisions get in between', async () => {
+  const [a] = await fleet.start(1, atOnce(5000));
+  await Promise.all(Array.from({ length: 4500 }, () => hold(a!)));
+  await fleet.redis.call('flushall');
+  await until(async () => (await leases()) === 4500);
+
+  const { client } = a!.cluster as any;
+  const send = client.sentinelDecideBuffer.bind(client);
+  const underWay = { now: 0, most: 0, done: 0 };
+  batchesOf(a!).mockImplementation(async (...args) => {
+    underWay.most = Math.max(underWay.most, ++underWay.now);
+    const reply = await send(...args);
+    underWay.now--;
+    underWay.done++;
+    return reply;
+  });
+  await until(() => underWay.done >= 5);
+  expect(underWay.most).toBe(1);
 });

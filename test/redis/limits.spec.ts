@@ -218,6 +218,31 @@ describe('dry runs', () => {
     expect(blocks).toEqual(Array(7).fill(expect.objectContaining({ type: 'block', dryRun: true })));
   });
 
+  it('report a list of keys once, and charge all of it or none', async () => {
+    const [a] = await fleet.start(1, { paramFlow: [hourly(1, { paramIdx: 0, dryRun: true })] as any });
+    for (const list of ['ab', 'abc', 'c']) await attempt(a!, key([...list]));
+    await flushed(a!);
+    expect(a!.resource('r').totals).toMatchObject({ passed: 3, dryRunRefused: 1 });
+  });
+
+  it.each([
+    ['shared', true],
+    ['local', false],
+  ])(
+    'of the engine stop at the first rule that would refuse, when that is %s',
+    async (_name, clusterMode) => {
+      const rules = { paramFlow: [hourly(1, { paramIdx: 0, clusterMode })], flow: [hourly(3)] } as any;
+      const [a] = await fleet.start(1, rules, { engine: { dryRun: true } });
+      const kinds: string[] = [];
+      a!.events.subscribe((event) => event.type === 'block' && kinds.push(event.kind));
+      for (const value of 'aaabcda') {
+        await attempt(a!, key(value));
+        await flushed(a!);
+      }
+      expect(kinds).toEqual(['param', 'param', 'flow', 'param']);
+    },
+  );
+
   it('do not count calls that a real rule refuses, nor quick calls as running at once', async () => {
     const flow = [
       hourly(4),
@@ -281,6 +306,22 @@ describe('the load on Redis', () => {
     for (let i = 0; i < 50; i++) await attempt(a!, key(`user-${i}`));
     await flushed(a!);
     expect(await fleet.redis.call('keys', '*user-*')).toEqual([]);
+  });
+
+  it('is a queue of bounded size, however many calls leave the middle of it', async () => {
+    const [a] = await fleet.start(1, {
+      flow: [{ count: 1, controlBehavior: 'queue', maxQueueingTimeMs: 1e7 }] as any,
+    });
+    const entries = await Promise.all(Array.from({ length: 1000 }, () => enter(a!)));
+    for (let i = 0; i < 1000; i += 2) entries[i].exit('cancelled');
+    await flushed(a!);
+    const [name] = await fleet.redis.call('keys', '*{r}*:');
+    expect(await fleet.redis.call('strlen', name)).toBeLessThan(1000);
+
+    // The gaps near the end are the ones that are kept.
+    for (let i = 981; i < 1000; i += 2) entries[i].exit('cancelled');
+    const next = await enter(a!);
+    expect(next.startsAt).toBeLessThan(entries[985].startsAt);
   });
 
   it('is a window of bounded size, however many calls it holds', async () => {

@@ -1,7 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { inspect } from 'node:util';
 import { Redis } from 'ioredis';
 import { Redis as Redis5 } from 'ioredis5';
+import { redisSource } from 'nestjs-sentinel/redis';
 import { ManualClock } from 'nestjs-sentinel/testing';
+import { followSources } from '../../lib/sources/follow-sources.js';
+import { RedisServer } from '../support/redis-server.js';
 import {
   attempt,
   burst,
@@ -103,6 +107,39 @@ describe('the share', () => {
     expect(await burst(a, 20)).toBe(3);
   });
 
+  it('counts the running calls that Redis admitted beyond it', async () => {
+    const a = await withoutRedis(2, { flow: [{ count: 10, grade: 'concurrency' }] }, async (first) => {
+      const running = await Promise.all(Array.from({ length: 9 }, () => hold(first)));
+      for (const entry of running.slice(0, 5)) entry.exit();
+    });
+    expect([(await hold(a)).admitted, (await hold(a)).admitted]).toEqual([true, false]);
+  });
+
+  it('counts the calls in the window that Redis admitted beyond it', async () => {
+    const a = await withoutRedis(2, hourly(20), (first) => burst(first, 15));
+    a.loadRules(shared(hourly(40)));
+    expect(await burst(a, 20)).toBe(5);
+  });
+
+  it('decides a call that cannot wait for Redis, which is charged all the same', async () => {
+    const [a, b] = await fleet.start(2, { flow: [...hourly(6).flow, { count: 50, grade: 'concurrency' }] });
+    const ran = Array.from({ length: 20 }, () => {
+      const entry = a!.enter('r') as any;
+      const started = entry.confirmation.forgo() === undefined && entry.start();
+      entry.exit();
+      return started;
+    });
+    await flushed(a!);
+    await flushed(a!);
+    expect(ran.filter(Boolean)).toHaveLength(3);
+    expect(a!.resource('r').totals).toMatchObject({ passed: 3, refused: { flow: 17 } });
+    expect(await fleet.redis.call('scan', 0, 'match', '*{r}*', 'count', 99, 'type', 'zset')).toEqual([
+      '0',
+      [],
+    ]);
+    expect(await burst(b!, 20)).toBe(3);
+  });
+
   it('keeps its counters when the threshold changes', async () => {
     const a = await withoutRedis(2, hourly(20));
     expect(await burst(a, 20)).toBe(10);
@@ -152,6 +189,47 @@ it.each([
   await fleet.redis.call(...(mend as [string]));
   await until(() => isUp(a!));
   expect(typesOf(a!)).toEqual(['fault', 'recovery']);
+});
+
+it('a Redis that has become a read-only replica is one outage', async () => {
+  const primary = await RedisServer.start();
+  try {
+    const [a] = await fleet.start(2, hourly(10));
+    await fleet.redis.call('replicaof', '127.0.0.1', primary.port);
+    expect(await burst(a!, 10)).toBe(5);
+    await sleep(800);
+    await fleet.redis.call('replicaof', 'no', 'one');
+    await until(() => isUp(a!));
+    expect(typesOf(a!)).toEqual(['fault', 'recovery']);
+  } finally {
+    await primary.stop();
+  }
+});
+
+it('a Redis that answers probes and fails decisions is tried ever more rarely', async () => {
+  const [a] = await fleet.start(1, hourly(1e6));
+  await fleet.redis.call('acl', 'setuser', 'default', '-getrange');
+  const faultTimes: number[] = [];
+  a!.notices.subscribe(({ type }) => type === 'fault' && faultTimes.push(performance.now()));
+  await until(async () => (await attempt(a!)) ?? faultTimes.length === 4);
+  expect(faultTimes[3]! - faultTimes[2]!).toBeGreaterThan(900);
+});
+
+it('a password that Redis quotes back appears in no event', async () => {
+  const server = await RedisServer.start('--rename-command', 'HELLO', '', '--rename-command', 'AUTH', '');
+  try {
+    const to = server.url.replace('//', '//:hunter2@');
+    const a = fleet.boot(hourly(1), { to });
+    const sources = followSources(a, [redisSource(to)]);
+    await Promise.all([a.cluster!.ready(), sources.ready]);
+    sources.stop();
+    expect(a.notes.map(({ message }) => message)).toEqual(
+      Array(2).fill(expect.stringContaining('unknown command')),
+    );
+    expect(inspect([a.notes, a.cluster!.health()], { depth: 9 })).not.toContain('hunter2');
+  } finally {
+    await server.stop();
+  }
 });
 
 it('a password appears in no event', async () => {

@@ -28,7 +28,7 @@ end }
 `;
 
 const EPOCH = 1_800_000_000_000;
-const SEED = 20270104;
+const SEED = Number(process.env.PARITY_SEED ?? 20270104);
 let server: RedisServer;
 let client: Redis;
 let clock: ManualClock;
@@ -190,6 +190,32 @@ describe('the Lua decides as the local engine does', () => {
     [
       'a warm-up with a queue',
       { flow: [{ count: 24, controlBehavior: 'warm-up-queue', warmUpPeriodSec: 3 }] },
+    ],
+    [
+      'a warm-up too slow for its batches',
+      { flow: [{ count: 9, controlBehavior: 'warm-up', warmUpPeriodSec: 4, durationInSec: 0.5 }] },
+    ],
+    [
+      'a warm-up with Java’s buckets',
+      { flow: [{ count: 24, controlBehavior: 'warm-up', warmUpPeriodSec: 3 }] },
+      2,
+    ],
+    [
+      'a token bucket behind a queue',
+      {
+        flow: [
+          { count: 9, burstCount: 3, durationInSec: 2 },
+          { count: 8, controlBehavior: 'queue', maxQueueingTimeMs: 1500 },
+        ],
+      },
+    ],
+    [
+      'failures only, in a token bucket',
+      { paramFlow: [{ paramIdx: 0, count: 3, burstCount: 4, countOnly: 'failures' }] },
+    ],
+    [
+      'a queue for each key',
+      { paramFlow: [{ paramIdx: 0, count: 5, controlBehavior: 'queue', maxQueueingTimeMs: 800 }] },
     ],
     ['concurrency', { flow: [{ count: 12, grade: 'concurrency' }] }],
     ['keys with overrides', { paramFlow: [{ paramIdx: 0, count: 4, paramFlowItemList: vip }] }],

@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { burst, HOUR, shared, until, useFleet } from './fleet.js';
+import { burst, HOUR, PATIENT, shared, until, useFleet } from './fleet.js';
 
 const fleet = useFleet();
 const directory = mkdtempSync(join(tmpdir(), 'sentinel-instance-'));
@@ -28,8 +28,8 @@ beforeAll(() => {
 afterEach(() => children.splice(0).forEach((child) => child.kill('SIGKILL')));
 afterAll(() => rmSync(directory, { recursive: true }));
 
-async function start(rules: object): Promise<ChildProcess> {
-  const child = fork(program, [fleet.redis.url, JSON.stringify(shared(rules))], {
+async function start(rules: object, timeoutMs = PATIENT.timeoutMs): Promise<ChildProcess> {
+  const child = fork(program, [fleet.redis.url, JSON.stringify(shared(rules)), `${timeoutMs}`], {
     execArgv: [],
     env: { NODE_PATH: resolve('node_modules') },
   });
@@ -80,8 +80,9 @@ it('frees the places of a process that has crashed, and stops counting it', asyn
 it.each([
   ['up', () => undefined],
   ['dead', () => fleet.redis.kill()],
+  ['frozen', () => fleet.redis.freeze()],
 ])('lets the process exit after close, with Redis %s', async (_state, change) => {
-  const child = await start({ flow: [{ count: 50 }] });
+  const child = await start({ flow: [{ count: 50 }] }, 400);
   await change();
   await order(child, 'burst', 5);
   await order(child, 'close');

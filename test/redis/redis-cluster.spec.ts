@@ -25,8 +25,8 @@ const rules = {
 let nodes: RedisServer[];
 const clients: Cluster[] = [];
 
-function clientOf(Client: any): Cluster {
-  const seeds = [{ host: LOOPBACK, port: nodes[0]!.port }];
+function clientOf(Client: any, { port } = nodes[0]!): Cluster {
+  const seeds = [{ host: LOOPBACK, port }];
   const client = new Client(seeds, { redisOptions: { disconnectTimeout: 0 } }).on('error', () => undefined);
   clients.push(client);
   return client;
@@ -57,17 +57,45 @@ it.each([
   },
 );
 
-it('takes a frozen shard for one outage, though the others answer', async () => {
-  const [a] = await fleet.start(1, rules, { to: clientOf(Cluster), timeoutMs: 400 });
+it.each<[string, (node: RedisServer, failing: boolean) => unknown]>([
+  ['frozen', (node, failing) => (failing ? node.freeze() : node.thaw())],
+  ['out of memory', (node, failing) => node.call('config', 'set', 'maxmemory', Number(failing))],
+])('takes a shard that is %s for one outage, though the others answer', async (_name, set) => {
+  const [a] = await fleet.start(1, { flow: [rules.flow[0]] }, { to: clientOf(Cluster), timeoutMs: 400 });
   const holdings = await Promise.all(nodes.map((node) => node.call('keys', '*instances')));
   const other = nodes[holdings.findIndex((keys) => keys.length === 0)]!;
-  other.freeze();
+  await set(other, true);
   expect(await Promise.all(NAMES.map((name) => burst(a!, 5, {}, name)))).toEqual(NAMES.map(() => 3));
   await sleep(1500);
-  expect(a!.notes).toMatchObject([{ type: 'fault' }]);
-  other.thaw();
+  const notes = [...a!.notes];
+  await set(other, false);
+  expect(notes).toMatchObject([{ type: 'fault' }]);
   await until(() => isUp(a!));
 });
+
+it.each([
+  [6, Cluster],
+  [5, Cluster5],
+])(
+  'returns once a replica has replaced a shard that stays frozen, with ioredis %d',
+  async (_major, Client) => {
+    const [other, primary] = (await RedisServer.startCluster(2)) as [RedisServer, RedisServer];
+    const replica = await primary.startReplica([other]);
+    try {
+      const [a] = await fleet.start(1, rules, { to: clientOf(Client, other), timeoutMs: 400 });
+      primary.freeze();
+      await Promise.all(NAMES.map((name) => burst(a!, 1, {}, name)));
+      expect(isUp(a!)).toBe(false);
+      await replica.call('cluster', 'failover', 'takeover');
+      await until(() => isUp(a!));
+      await Promise.all(NAMES.map((name) => burst(a!, 1, {}, `${name} again`)));
+      expect(a!.notes).toMatchObject([{ type: 'fault' }, { type: 'recovery' }]);
+    } finally {
+      await Promise.all([other, primary, replica].map((node) => node.stop()));
+    }
+  },
+  60_000,
+);
 
 it('works where hash slots stand behind one address', async () => {
   const [node] = await RedisServer.startCluster(1);

@@ -40,10 +40,24 @@ export class RedisServer {
       for (const other of nodes) await other.call('cluster', 'meet', LOOPBACK, node.port, busPort);
       nodes.push(node);
     }
-    for (const node of nodes) {
-      while (!String(await node.call('cluster', 'info')).includes('cluster_state:ok')) await sleep(50);
-    }
+    for (const node of nodes) await node.clusterReports('info', 'cluster_state:ok');
     return nodes;
+  }
+
+  /** For a node of a cluster: starts a replica of it, and waits until `others` know of that. */
+  async startReplica(others: RedisServer[]): Promise<RedisServer> {
+    const busPort = await freePort();
+    const replica = await RedisServer.start('--cluster-enabled', 'yes', '--cluster-port', `${busPort}`);
+    const id: string = await this.call('cluster', 'myid');
+    for (const node of [this, ...others]) await node.call('cluster', 'meet', LOOPBACK, replica.port, busPort);
+    await replica.clusterReports('info', 'cluster_state:ok');
+    await replica.call('cluster', 'replicate', id);
+    for (const node of others) await node.clusterReports('nodes', `slave ${id}`);
+    return replica;
+  }
+
+  private async clusterReports(subject: string, text: string): Promise<void> {
+    while (!String(await this.call('cluster', subject)).includes(text)) await sleep(50);
   }
 
   /** Sends one command on a connection of its own. */

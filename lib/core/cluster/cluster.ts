@@ -34,6 +34,8 @@ export interface ClusterHealth {
 export interface Confirmation extends PromiseLike<Refusal | undefined> {
   /** In place of `then`, for a sole listener: it costs no promise. */
   tell(listener: ConfirmationListener): void;
+  /** For a call that cannot wait for the store: this instance's share answers now. */
+  forgo(): Refusal | undefined;
 }
 
 export interface ConfirmationListener {

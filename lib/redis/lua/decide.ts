@@ -44,5 +44,7 @@ while at < #request do
   answers = answers or {}
   answers[#answers + 1] = answer
 end
-return header .. table.concat(answers or {})
+if answers then return header .. table.concat(answers) end
+call('SET', KEYS[1], '', 'PX', 1)
+return header
 `;

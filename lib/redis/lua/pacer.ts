@@ -3,12 +3,12 @@ import { Shape } from './wire.js';
 /**
  * `Pacer`: the last turn given out is `lead` ms after `at`.
  *
- * Turns given back from the middle of the queue are kept as `gaps`, each `{ its end, its length }`, and are handed
- * out again if everything behind them is given back too.
+ * Turns given back from the middle of the queue are kept as `gaps`, in order and each `{ its end, its length }`, and are handed
+ * out again if everything behind them is given back too. Every step reads them all, so only the last few are kept.
  */
 export const PACER = /* lua */ `
 algorithms[${Shape.pacer}] = function()
-  local SAME_TIME_MS = 0.001
+  local SAME_TIME_MS, MOST_GAPS = 0.001, 32
 
   local function waitFor(pace, costMs)
     return max(0, pace.lead + costMs - (now - pace.at))
@@ -49,7 +49,7 @@ algorithms[${Shape.pacer}] = function()
 
     refund = function(pace, cost, ends, length)
       if cost == 0 or pace.at == 0 then return end
-      local gaps, forgottenBy = {}, now - pace.recipe.windowMs - pace.recipe.maxWaitMs
+      local gaps, earlier, forgottenBy = {}, 0, now - pace.recipe.windowMs - pace.recipe.maxWaitMs
       for _, gap in ipairs(pace.gaps) do
         if meet(gap[1], ends - length) then
           length = length + gap[2]
@@ -57,12 +57,14 @@ algorithms[${Shape.pacer}] = function()
           ends, length = gap[1], length + gap[2]
         elseif gap[1] > forgottenBy then
           gaps[#gaps + 1] = gap
+          if gap[1] < ends then earlier = #gaps end
         end
       end
       if meet(ends, pace.at + pace.lead) then
         pace.lead = pace.lead - length
       else
-        gaps[#gaps + 1] = { ends, length }
+        table.insert(gaps, earlier + 1, { ends, length })
+        if #gaps > MOST_GAPS then table.remove(gaps, 1) end
       end
       pace.gaps, pace.changed = gaps, true
     end,

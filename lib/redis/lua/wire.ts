@@ -10,6 +10,7 @@
  *
  * Calls that passed as one have one turn between them, or none if they only fitted in a window.
  * Steps take their keys from KEYS in order: one for each claim, and a second for a warm-up. A refund's first is a mark.
+ * A request with no steps is a probe: it writes its one key, to show that this shard takes writes.
  */
 export const Action = {
   ask: 0,
