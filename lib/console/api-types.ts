@@ -31,12 +31,14 @@ export interface LayeredRule extends ChangedRule {
 export interface Layers {
   /** The `ETag` of the console's own layer. */
   etag: string;
+  /** Of the last change, or empty. */
+  revision: string;
   rules: LayeredRule[];
 }
 
 export interface RuleCheck {
   problems: Problem[];
-  /** A field that is accepted, but has no effect. */
+  /** A field that is accepted but has no effect, or a name that matches no resource. */
   warning: Problem | null;
   /** The rules that limit the same thing, the console's own included. */
   overrides: LayeredRule['overrides'];
@@ -62,7 +64,7 @@ export interface ResourceFigures extends Figures {
   name: string;
   inFlight: number;
   hasRules: boolean;
-  /** The worst state of any of its breakers. */
+  /** The worst state of any of its breakers, dry runs apart. */
   breaker: BreakerState | null;
 }
 

@@ -1,6 +1,7 @@
 import {
   Inject,
   Module,
+  Optional,
   type DynamicModule,
   type ModuleMetadata,
   type NestModule,
@@ -29,11 +30,14 @@ export class SentinelConsoleModule implements NestModule, OnModuleInit, OnModule
   private readonly backend: Backend;
 
   constructor(
-    @Inject(CONSOLE_OPTIONS) private readonly settings: ConsoleSettings,
-    @Inject(Sentinel) sentinel: NestSentinel,
+    @Optional() @Inject(CONSOLE_OPTIONS) private readonly settings: ConsoleSettings,
+    @Optional() @Inject(Sentinel) sentinel: NestSentinel | undefined,
     @Inject(HttpAdapterHost) private readonly host: HttpAdapterHost,
     @Inject(ModuleRef) private readonly moduleRef: ModuleRef,
   ) {
+    // Nest's own message for a missing dependency gives advice that cannot be followed here.
+    if (!settings) throw new Error('Import SentinelConsoleModule.forRoot(), not the bare class');
+    if (!sentinel) throw new Error('SentinelConsoleModule needs SentinelModule.forRoot() beside it');
     this.backend = new Backend(sentinel);
   }
 
@@ -54,9 +58,8 @@ export class SentinelConsoleModule implements NestModule, OnModuleInit, OnModule
   /** Nest calls this after `app.use` and before it adds the app's routes, so a catch-all route cannot hide the console. */
   async configure(): Promise<void> {
     const { httpAdapter } = this.host;
-    const { path } = this.settings;
-    const server = new ConsoleServer(httpAdapter, path, await this.access(), apiRoutes(this.backend));
-    mount(httpAdapter, path, (request, response) => server.serve(request, response));
+    const server = new ConsoleServer(httpAdapter, await this.access(), apiRoutes(this.backend));
+    mount(httpAdapter, this.settings.path, server.serve.bind(server));
   }
 
   async onModuleInit(): Promise<void> {

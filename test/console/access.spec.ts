@@ -69,6 +69,12 @@ describe('the console’s options', () => {
     await expect(startConsole({ console: options })).rejects.toThrow(message);
   });
 
+  it('stop the boot when either forRoot() is forgotten', async () => {
+    const alone = startApp({ options: false, imports: [SentinelConsoleModule.forRoot({ token: TOKEN })] });
+    await expect(alone).rejects.toThrow('needs SentinelModule.forRoot()');
+    await expect(startApp({ imports: [SentinelConsoleModule] })).rejects.toThrow('not the bare class');
+  });
+
   it('can come from a factory, with a token that ends in a line break', async () => {
     const useFactory = async () => ({ token: `${TOKEN}\n`, path: '/ops/flow/' });
     const app = await startApp({ imports: [SentinelConsoleModule.forRootAsync({ useFactory })] });
@@ -185,6 +191,20 @@ describe.each(PLATFORMS)('access to the console on %s', (platform) => {
     expect((await app.putRules('{')).status).toBe(400);
     const { headers } = await app.get('/sentinel');
     expect(headers.get('content-security-policy')).toMatch(/^default-src 'none'; script-src 'sha256-[^,]*$/);
+  });
+
+  it('follows the app’s own rewriting of addresses', async () => {
+    const rewriteUrl = ({ url }: any) => url.replace(/^\/stage/, '');
+    const rewrite = (request: any, _response: unknown, next: () => void) => {
+      request.url = rewriteUrl(request);
+      next();
+    };
+    const prepare = (app: any) => platform === 'express' && app.use(rewrite);
+    const app = await startConsole({ platform, prepare, fastifyOptions: { rewriteUrl } });
+    expect((await app.get('/stage/sentinel')).status).toBe(200);
+    const headers = { authorization: `Bearer ${TOKEN}`, 'content-type': 'application/json' };
+    await app.get('/stage/sentinel/api/rules', { method: 'PUT', headers, body: JSON.stringify(limitOf(1)) });
+    expect(app.limits()).toEqual([1]);
   });
 
   it('is not hidden by a catch-all route, and leaves the app’s paths and bodies alone', async () => {

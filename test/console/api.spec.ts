@@ -99,6 +99,39 @@ describe.each(PLATFORMS)('the console’s API on %s', (platform) => {
       expect(await app.read('rules')).toEqual({});
     });
 
+    it('warns of a draft that matches no resource', async () => {
+      const app = await startConsole({ platform });
+      const warning = async (rule: object) =>
+        (await app.send('POST', 'rules/check', { kind: 'flow', rule: { count: 1, ...rule } })).body.warning;
+      expect(await warning({ resource: 'GET /product' })).toMatchObject({ field: 'resource' });
+      expect(await warning({ resource: 'PUT .*', regex: true })).toMatchObject({ field: 'resource' });
+      for (const resource of ['/products', 'stock', '*']) expect(await warning({ resource })).toBeNull();
+    });
+
+    it('keeps off a rule whose key is a function, when its layer is loaded again', async () => {
+      const app = await startConsole({ platform });
+      const load = () =>
+        app.sentinel.loadRules({ paramFlow: [{ resource: PRODUCTS, count: 0, key: () => 1 }] });
+      load();
+      const [{ rule }] = (await app.read('rules/layers')).rules.filter((each: any) => each.keyIsFunction);
+      await app.putRules({ paramFlow: [{ ...rule, enabled: false }] });
+      expect((await app.read('changes'))[0].before).toMatchObject([{ layer: 'loadRules' }]);
+      expect((await app.get('/products')).status).toBe(200);
+      load();
+      expect((await app.get('/products')).status).toBe(200);
+      await app.putRules({});
+      expect((await app.get('/products')).status).toBe(429);
+    });
+
+    it('keeps fewer changes when they are large', async () => {
+      const app = await startConsole({ platform });
+      const limitApp = 'x'.repeat(200_000);
+      for (let i = 0; i < 6; i++)
+        await app.putRules({ authority: [{ resource: 'a', limitApp: limitApp + i }] });
+      const changes = await app.read('changes');
+      expect(changes.map(({ after }: any) => after[0].rule.limitApp.at(-1))).toEqual(['5', '4', '3']);
+    });
+
     it('shows a key function so that a copy of its rule cannot be mistaken for a path', async () => {
       const rules = { paramFlow: [{ resource: PRODUCTS, count: 1, key: (request: any) => request.ip }] };
       const app = await startConsole({ platform, options: { rules } });
@@ -188,6 +221,15 @@ describe.each(PLATFORMS)('the console’s API on %s', (platform) => {
       expect((await app.get('/stock')).status).toBe(503);
       await app.send('PUT', 'breakers', { resource: 'stock', state: 'auto' });
       expect((await app.get('/stock')).status).toBe(200);
+    });
+
+    it('does not mark a resource as cut off by a breaker that is a dry run', async () => {
+      const app = await startConsole({ platform });
+      await app.putRules({ degrade: [{ resource: PRODUCTS, count: 1, timeWindow: 1, dryRun: true }] });
+      await app.send('PUT', 'breakers', { resource: PRODUCTS, state: 'open' });
+      expect(await app.read('resources')).toContainEqual(
+        expect.objectContaining({ name: PRODUCTS, breaker: null }),
+      );
     });
 
     it('refuses to force a resource that has no breaker', async () => {

@@ -66,7 +66,12 @@ describe.each(PLATFORMS)('bad input to the console’s API on %s', (platform) =>
         'if-match': ifMatch,
       });
       statuses.add(reply.status);
-      if (reply.status === 200) return;
+      if (reply.status === 200) {
+        // What was saved must read back as itself, or another instance could not open it.
+        const saved = await app.read('rules');
+        expect((await app.putRules(saved)).body).toEqual(saved);
+        return;
+      }
       expect(reply.body).toMatchObject({ statusCode: reply.status, message: expect.stringMatching(/\w/) });
       expect(await app.read('changes')).toEqual(before);
     });

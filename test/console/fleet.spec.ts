@@ -41,6 +41,15 @@ describe('consoles that share a Redis', () => {
     expect(await later.read('status')).toMatchObject({ silent: 0 });
   });
 
+  it('keep a rule whose key is a function turned off after a restart', async () => {
+    const key = (request: any) => request.ip;
+    const rule = { resource: PRODUCTS, count: 0 };
+    const start = () =>
+      startConsole({ options: { cluster: redisStore(redis.url), rules: { paramFlow: [{ ...rule, key }] } } });
+    await (await start()).putRules({ paramFlow: [{ ...rule, key: String(key), enabled: false }] });
+    expect((await (await start()).get('/products')).status).toBe(200);
+  });
+
   it('reach a worker that serves no HTTP', async () => {
     const imports = [SentinelConsoleModule.forRoot({ token: TOKEN })];
     const { module } = await compileApp({ imports, options: { cluster: redisStore(redis.url) } });
@@ -200,6 +209,28 @@ describe('the stored format', () => {
     const app = await instance();
     expect(app.limits()).toEqual([3]);
     expect((await app.get('/stock')).status).toBe(503);
+  });
+
+  it('rules that a deploy has outdated can be removed one at a time', async () => {
+    const flow = [1, 60].map((period) => ({
+      resource: 'price',
+      count: 1,
+      controlBehavior: 'queue',
+      durationInSec: period,
+    }));
+    await redis.call(
+      'hset',
+      KEY,
+      'version',
+      '1',
+      'revision',
+      'r1',
+      'edits',
+      JSON.stringify({ ...edits, rules: { flow } }),
+    );
+    const app = await instance();
+    expect((await app.putRules({ flow: [flow[1]] })).status).toBe(200);
+    expect((await app.putRules({ flow })).status).toBe(400);
   });
 
   it.each([

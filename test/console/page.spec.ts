@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as pause } from 'node:timers/promises';
 import helmet from 'helmet';
 import { fileSource } from 'nestjs-sentinel';
 import { redisStore } from 'nestjs-sentinel/redis';
@@ -129,20 +130,74 @@ describe('the console in Chromium', () => {
     });
   });
 
-  it('shows another person’s edit before saving over it', async () => {
+  it('shows other people’s edits before saving over them', async () => {
     const app = await startConsole();
     const page = await signIn(app.url);
     await visit(page, PRODUCTS);
     await press(page, 'Override');
     await field(page, 'Count').fill('2');
+    await app.putRules(limitOf(7));
     await app.putRules({ flow: [...limitOf(7).flow, ...limitOf(8, 'stock').flow] });
 
     await press(page, 'Save');
     await page.getByRole('alert').getByText('Someone else has changed the rules').waitFor();
-    await page.getByRole('dialog').getByText('8 a second').waitFor();
+    const others = page.getByRole('list', { name: 'Changes since you opened this form' });
+    for (const edit of ['7 a second', '8 a second']) await others.getByText(edit).waitFor();
+    await page.getByText('Replaces console 7 a second').waitFor();
     expect(app.limits()).toEqual([7]);
     await save(page);
     expect((await app.read('rules')).flow).toEqual([...limitOf(8, 'stock').flow, ...limitOf(2).flow]);
+  });
+
+  it('does not take one’s own last edit for someone else’s, on a slow network', async () => {
+    const app = await startConsole();
+    const page = await signIn(app.url);
+    await page.route(/rules\/layers/, (route) => pause(700).then(() => route.continue()));
+    await visit(page, PRODUCTS);
+    for (const durationInSec of ['60', '3600']) {
+      await press(page, 'Add rule');
+      await field(page, 'Count').fill('5');
+      await field(page, 'Period (s)').fill(durationInSec);
+      await save(page);
+    }
+    expect(app.limits()).toEqual([100, 5, 5]);
+  });
+
+  it('removes one rule for a double click, though the next moves under the pointer', async () => {
+    const app = await startConsole();
+    await app.putRules({ flow: ['a', 'b'].map((resource) => ({ resource, count: 1 })) });
+    const page = await signIn(app.url);
+    await visit(page, 'Rules');
+    const removes = page.getByRole('button', { name: 'Remove' });
+    await removes.first().click();
+    await until(async () => (await removes.count()) === 1);
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+    await press(page, 'Add rule');
+    await field(page, 'Resource').fill('c');
+    await field(page, 'Count').fill('1');
+    await page.getByText('Resource matches nothing').waitFor();
+    await save(page);
+    expect((await app.read('rules')).flow.map(({ resource }: any) => resource)).toEqual(['b', 'c']);
+  });
+
+  it('shows what differs between a rule before and after', async () => {
+    const app = await startConsole();
+    await app.putRules({
+      degrade: [{ resource: 'stock', grade: 'error-count', count: 3, timeWindow: 10, minRequestAmount: 20 }],
+      paramFlow: [
+        {
+          resource: 'GET /search',
+          key: 'query.q',
+          count: 1,
+          paramFlowItemList: [{ object: 'tea', count: 9 }],
+        },
+      ],
+    });
+    const page = await signIn(app.url);
+    await visit(page, 'Changes');
+    await page.getByText('when over 3 calls fail, out of 20 or more').waitFor();
+    await page.getByText('1 a second for each query.q, but 9 for tea').waitFor();
   });
 
   it('turns off a rule whose key is a function, and exports a file that fileSource reads', async () => {
@@ -177,7 +232,7 @@ describe('the console in Chromium', () => {
     await page.keyboard.press('Enter');
     await page.getByRole('button', { name: 'Force open', pressed: true }).waitFor();
 
-    await visit(page, 'Call tree');
+    await Promise.all([page.waitForResponse(/api\/tree/), visit(page, 'Call tree')]);
     expect((await app.get('/stock')).status).toBe(503);
     await page.getByRole('row', { name: 'stock 0 1' }).waitFor();
     await visit(page, 'System');
@@ -221,9 +276,14 @@ describe('the console in Chromium', () => {
     await until(async () => (await ground()) === 'rgb(244, 245, 248)');
   });
 
-  it('needs no token when the app’s guard knows the browser', async () => {
+  it('asks for a sign-in when the app’s guard redirects, and needs no token once it knows the browser', async () => {
     const guard = {
-      canActivate: (context: any) => context.switchToHttp().getRequest().headers.cookie === 'session=1',
+      canActivate(context: any) {
+        const [request, response] = context.getArgs();
+        if (request.headers.cookie === 'session=1') return true;
+        response.redirect('/sentinel');
+        return false;
+      },
     };
     const app = await startConsole({ console: { guard } });
     const page = await openConsole(app.url);

@@ -1,7 +1,7 @@
 import { LAYERS } from '../../core/rules/layers.js';
-import { parseRulesOrThrow } from '../../core/rules/parse-rules.js';
 import { RuleBook } from '../../core/rules/rule-book.js';
 import type { Change, ChangedRule, Forced } from '../api-types.js';
+import { consoleLayer } from './console-layer.js';
 import type { Content } from './edits.js';
 import { plainRule } from './plain-rules.js';
 
@@ -27,7 +27,7 @@ function standingWith({ rules }: Content, book: RuleBook): Map<string, ChangedRu
   const layers = new Map(book.list().map(({ layer }) => [layer.rank, layer]));
   layers.delete(LAYERS.console.rank);
   for (const layer of layers.values()) trial.set(layer, book.of(layer));
-  trial.set(LAYERS.console, parseRulesOrThrow(rules, 'the console'));
+  trial.set(LAYERS.console, consoleLayer(rules, book));
   const standing = trial
     .list()
     .filter(({ inForce, layer }) => inForce || layer === LAYERS.console)

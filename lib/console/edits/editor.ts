@@ -2,11 +2,11 @@ import { isDeepStrictEqual } from 'node:util';
 import { Logger } from '@nestjs/common';
 import type { Subscription } from 'rxjs';
 import { LAYERS } from '../../core/rules/layers.js';
-import { parseRulesOrThrow } from '../../core/rules/parse-rules.js';
 import { quote } from '../../core/rules/problems.js';
 import type { Sentinel } from '../../core/sentinel.js';
 import { ApiError, messageOf } from '../api-error.js';
 import type { Status } from '../api-types.js';
+import { consoleLayer, dependsOnLowerLayers } from './console-layer.js';
 import { difference } from './difference.js';
 import { NO_EDITS, reconciled, revised, revisionOf, type Content, type Edits } from './edits.js';
 
@@ -21,7 +21,6 @@ export interface EditStore {
 export class UnreadableEdits extends Error {}
 
 const MOST_TRIES = 10;
-const NO_RULES = { flow: [], paramFlow: [], degrade: [], authority: [], system: [] };
 
 /** Holds the console's edits, keeps them in force, and keeps them in step with the store. */
 export class Editor {
@@ -36,10 +35,11 @@ export class Editor {
     private readonly store: EditStore | undefined,
   ) {
     this.storeStatus = { kind: store ? 'redis' : 'process', state: 'up', problem: null };
-    // A new degrade rule brings a new breaker, which must be forced like the one before it.
-    this.subscription = sentinel.notices.subscribe(({ type }) => {
-      if (type === 'rules')
-        for (const { resource, state } of this.edits.breakers) this.force(resource, state);
+    this.subscription = sentinel.notices.subscribe((notice) => {
+      if (notice.type !== 'rules') return;
+      if (notice.layer !== LAYERS.console.name && dependsOnLowerLayers(this.edits.rules)) this.applyRules();
+      // A new degrade rule brings a new breaker, which must be forced like the one before it.
+      for (const { resource, state } of this.edits.breakers) this.force(resource, state);
     });
   }
 
@@ -128,13 +128,13 @@ export class Editor {
     if (before.length + after.length > 0) {
       this.logger.log(`${lead} rules before ${JSON.stringify(before)}, after ${JSON.stringify(after)}`);
     }
-    if (!isDeepStrictEqual(previous.rules, next.rules)) {
-      this.sentinel.rules.set(LAYERS.console, {
-        ...NO_RULES,
-        ...parseRulesOrThrow(next.rules, 'the console'),
-      });
-    }
+    if (!isDeepStrictEqual(previous.rules, next.rules)) this.applyRules();
     return next;
+  }
+
+  private applyRules(): void {
+    const { rules } = this.sentinel;
+    rules.set(LAYERS.console, consoleLayer(this.edits.rules, rules));
   }
 
   private force(resource: string, state: 'open' | 'closed' | 'auto'): void {

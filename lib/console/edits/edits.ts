@@ -12,6 +12,8 @@ import { plainRule } from './plain-rules.js';
 /** The stored format, which docs/console.md describes. Any change that an older release would misread needs a new one. */
 export const FORMAT_VERSION = '1';
 const CHANGES_KEPT = 50;
+/** In characters of JSON. One rule can list thousands of values, and every edit sends the whole to every instance. */
+const ROOM_FOR_CHANGES = 1_000_000;
 const RULES_LISTED = 20;
 
 /** What people have set in the console. */
@@ -80,7 +82,12 @@ export function revised(edits: Edits, { rules, breakers }: Content, by: string, 
     breakers: forced,
   };
   const lineage = edits.lineage.length > 0 ? edits.lineage : [change.revision];
-  return { rules, breakers, lineage, changes: [change, ...edits.changes].slice(0, CHANGES_KEPT) };
+  return { rules, breakers, lineage, changes: [change, ...newestThatFit(edits.changes)] };
+}
+
+function newestThatFit(changes: readonly Change[]): Change[] {
+  let room = ROOM_FOR_CHANGES;
+  return changes.slice(0, CHANGES_KEPT - 1).filter((change) => (room -= JSON.stringify(change).length) >= 0);
 }
 
 /**

@@ -2,7 +2,14 @@ import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
 import { parseRules, type Vet } from '../../core/rules/parse-rules.js';
 import { InvalidRulesError, type RuleProblem } from '../../core/rules/problems.js';
-import { RULE_KINDS, ruleSchemas, type Rule, type RuleKind, type Rules } from '../../core/rules/schemas.js';
+import {
+  RULE_KINDS,
+  ruleSchemas,
+  type KindedRule,
+  type Rule,
+  type RuleKind,
+  type Rules,
+} from '../../core/rules/schemas.js';
 import { ApiError } from '../api-error.js';
 import type { FieldHelp, PlainRule, PlainRules, Problem } from '../api-types.js';
 
@@ -21,9 +28,19 @@ export function plainRule(kind: RuleKind, rule: Rule): PlainRule {
   return plain;
 }
 
-/** Checks a rule set as a whole: one bad rule refuses it all. */
-export function plainRulesOrThrow(input: unknown, vet: Vet): PlainRules {
-  const { rules, problems } = parseRules(input, vet);
+/**
+ * Checks a rule set as a whole: one bad rule refuses it all. `vet` spares the rules that are `saved` already, or those
+ * that a deploy has outdated would stand in the way of every edit, even of removing them one by one.
+ */
+export function plainRulesOrThrow(input: unknown, vet: Vet, saved: PlainRules): PlainRules {
+  const isSaved = ({ kind, rule }: KindedRule): boolean => {
+    const plain = plainRule(kind, rule);
+    return saved[kind]?.some((each) => isDeepStrictEqual(each, plain)) ?? false;
+  };
+  const { rules, problems } = parseRules(input, (kinded) => {
+    const objection = vet(kinded);
+    return objection && isSaved(kinded) ? undefined : objection;
+  });
   if (problems.length > 0) {
     const { message } = new InvalidRulesError('the console', problems);
     throw new ApiError(400, message, { problems: plainProblems(problems) });

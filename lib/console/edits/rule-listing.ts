@@ -1,5 +1,5 @@
 import type { Subscription } from 'rxjs';
-import { idleFieldIn } from '../../core/rules/consistency.js';
+import { idleFieldIn, type Objection } from '../../core/rules/consistency.js';
 import { LAYERS } from '../../core/rules/layers.js';
 import { listRules, type ListedRule } from '../../core/rules/listed-rule.js';
 import { parseRule } from '../../core/rules/parse-rules.js';
@@ -38,10 +38,7 @@ export class RuleListing {
   rules(resource: string | undefined): LayeredRule[] {
     const { statuses, shown } = this.listing;
     if (resource === undefined) return shown;
-    const names = namesFor(resource);
-    const applies = ({ pattern, target }: ListedRule): boolean =>
-      pattern?.test(resource) ?? names.includes(target);
-    return shown.filter((_, position) => applies(statuses[position]!));
+    return shown.filter((_, position) => appliesTo(statuses[position]!, resource));
   }
 
   /** What saving a rule would do. */
@@ -49,12 +46,12 @@ export class RuleListing {
     const problems: RuleProblem[] = [];
     const rule = parseRule(kind, draft, 0, problems, this.sentinel.vet);
     if (rule === undefined) return { problems: plainProblems(problems), warning: null, overrides: [] };
-    const idle = idleFieldIn({ kind, rule } as KindedRule);
-    const drafts = rule.dryRun ? [] : listRules(LAYERS.console, kind, [rule]);
+    const drafts = listRules(LAYERS.console, kind, [rule]);
+    const idle = idleFieldIn({ kind, rule } as KindedRule) ?? this.unknownResource(drafts[0]);
     return {
       problems: [],
       warning: idle ? { field: idle[0], message: idle[1] } : null,
-      overrides: drafts
+      overrides: (rule.dryRun ? [] : drafts)
         .flatMap((each) => this.listing.statuses.filter((lower) => replaces(each, lower)))
         .map(inLayer),
     };
@@ -62,6 +59,12 @@ export class RuleListing {
 
   close(): void {
     this.subscription.unsubscribe();
+  }
+
+  private unknownResource(draft: ListedRule | undefined): Objection | undefined {
+    if (draft === undefined || draft.kind === 'system') return undefined;
+    const isKnown = this.sentinel.resources().some(({ name }) => appliesTo(draft, name));
+    return isKnown ? undefined : ['resource', 'matches nothing that this instance has seen so far'];
   }
 
   private get listing(): Listing {
@@ -80,6 +83,10 @@ export class RuleListing {
     });
     return (this.cached = { statuses, shown, tag: etagOf(shown) });
   }
+}
+
+function appliesTo({ pattern, target }: ListedRule, resource: string): boolean {
+  return pattern?.test(resource) ?? namesFor(resource).includes(target);
 }
 
 function inLayer({ layer, kind, rule }: ListedRule): LayeredRule['overrides'][number] {

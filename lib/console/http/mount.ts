@@ -4,7 +4,7 @@ import type { AbstractHttpAdapter } from '@nestjs/core';
 /** Express's request, or Fastify's, which wraps Node's in `raw`. */
 export interface PlatformRequest {
   readonly method: string;
-  readonly originalUrl: string;
+  readonly url: string;
   readonly headers: IncomingHttpHeaders;
   readonly ip?: string;
   readonly user?: unknown;
@@ -12,7 +12,9 @@ export interface PlatformRequest {
   readonly raw?: IncomingMessage;
 }
 
-type Handler = (request: PlatformRequest, response: unknown) => Promise<void>;
+/** `below` is what follows the console's path in the address as routed, which an outer app or a rewrite may have changed. */
+type Handler = (request: PlatformRequest, response: unknown, below: string) => Promise<void>;
+type PlatformHandler = (request: PlatformRequest, response: unknown) => Promise<unknown>;
 
 interface FastifyScope {
   register(plugin: (scope: FastifyScope, options: unknown, done: () => void) => void): void;
@@ -21,7 +23,7 @@ interface FastifyScope {
     type: string,
     parse: (request: unknown, body: unknown, done: (error: null) => void) => void,
   ): void;
-  all(path: string, handler: (request: PlatformRequest, reply: unknown) => Promise<unknown>): void;
+  all(path: string, handler: PlatformHandler): void;
 }
 
 /**
@@ -42,7 +44,9 @@ function mountOnExpress(adapter: AbstractHttpAdapter, path: string, handle: Hand
   (adapter.getHttpServer() as Server).prependListener('request', (request: IncomingMessage) => {
     if (request.url?.startsWith(api)) delete request.headers['content-type'];
   });
-  adapter.getInstance<{ use(path: string, handler: Handler): void }>().use(path, handle);
+  adapter
+    .getInstance<{ use(path: string, handler: PlatformHandler): void }>()
+    .use(path, (request, response) => handle(request, response, request.url));
 }
 
 function mountOnFastify(fastify: FastifyScope, path: string, handle: Handler): void {
@@ -50,7 +54,9 @@ function mountOnFastify(fastify: FastifyScope, path: string, handle: Handler): v
     scope.removeAllContentTypeParsers();
     scope.addContentTypeParser('*', (_request, _body, parsed) => parsed(null));
     for (const route of [path, `${path}/*`]) {
-      scope.all(route, (request, reply) => handle(request, reply).then(() => reply));
+      scope.all(route, (request, reply) =>
+        handle(request, reply, request.url.slice(path.length)).then(() => reply),
+      );
     }
     done();
   });

@@ -4,7 +4,7 @@ import { describeProblem, quote } from '../../core/rules/problems.js';
 import { RULE_KINDS } from '../../core/rules/schemas.js';
 import { ApiError } from '../api-error.js';
 import type { Backend } from '../backend.js';
-import { etagOf, type Content } from '../edits/edits.js';
+import { etagOf, revisionOf, type Content } from '../edits/edits.js';
 import { effectiveRules, plainRulesOrThrow } from '../edits/plain-rules.js';
 import { json, type ApiRequest, type Reply, type Routes } from './server.js';
 
@@ -54,7 +54,7 @@ export function apiRoutes(backend: Backend): Routes {
     rules: {
       GET: async () => ownLayer(await editor.latest()),
       PUT: async ({ body, ifMatch, by }) => {
-        const rules = plainRulesOrThrow(body, sentinel.vet);
+        const rules = plainRulesOrThrow(body, sentinel.vet, editor.edits.rules);
         const saved = await editor.change(by, (current) => {
           requireUnchanged(current, ifMatch);
           return { rules };
@@ -67,7 +67,12 @@ export function apiRoutes(backend: Backend): Routes {
       GET: async ({ query }) => {
         const { resource } = parse(resourceQuery, query);
         await editor.latest();
-        return json({ etag: etagOf(editor.edits.rules), rules: listing.rules(resource) });
+        const { edits } = editor;
+        return json({
+          etag: etagOf(edits.rules),
+          revision: revisionOf(edits),
+          rules: listing.rules(resource),
+        });
       },
     },
     'rules/check': {

@@ -40,14 +40,13 @@ export class ConsoleServer {
 
   constructor(
     private readonly adapter: AbstractHttpAdapter,
-    private readonly path: string,
     private readonly access: Access,
     private readonly routes: Routes,
   ) {}
 
-  async serve(request: PlatformRequest, response: unknown): Promise<void> {
+  async serve(request: PlatformRequest, response: unknown, url: string): Promise<void> {
     const { adapter } = this;
-    const { status, headers, text } = await this.replyTo(request, response).catch((error) =>
+    const { status, headers, text } = await this.replyTo(request, response, url).catch((error) =>
       this.failure(error),
     );
     // A guard may have answered by itself.
@@ -57,8 +56,8 @@ export class ConsoleServer {
     adapter.reply(response, text, status ?? 200);
   }
 
-  private async replyTo(request: PlatformRequest, response: unknown): Promise<Reply> {
-    const [, below = '', search] = /^([^?]*)(.*)$/s.exec(request.originalUrl.slice(this.path.length))!;
+  private async replyTo(request: PlatformRequest, response: unknown, url: string): Promise<Reply> {
+    const [, below = '', search] = /^([^?]*)(.*)$/s.exec(url)!;
     const method = request.method === 'HEAD' ? 'GET' : request.method;
     if (method === 'GET' && (below === '' || below === '/')) return this.page;
 

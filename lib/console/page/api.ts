@@ -36,7 +36,15 @@ export async function api<Reply>(
   if (body !== undefined) headers.set('content-type', 'application/json');
   if (ifMatch !== undefined) headers.set('if-match', ifMatch);
   const signal = AbortSignal.timeout(PATIENCE_MS);
-  const response = await fetch(BASE + path, { method, headers, body: JSON.stringify(body), signal });
+  const response = await fetch(BASE + path, {
+    method,
+    headers,
+    body: JSON.stringify(body),
+    signal,
+    redirect: 'manual',
+  });
+  // The API never redirects, so this is a guard or a proxy that sends people to its own sign-in page.
+  if (response.type === 'opaqueredirect') throw new ApiFailure(403, 'Use the app’s own sign-in first.');
   if (response.ok) return (await response.json()) as Reply;
   // A proxy's error page is not JSON.
   const reply = (await response.json().catch(() => ({}))) as Partial<ErrorReply>;

@@ -4,7 +4,8 @@ export interface Loaded<Data> {
   readonly data?: Data;
   /** Of the last attempt. `data` is then from the one before. */
   readonly error?: Error;
-  readonly reload: () => void;
+  /** Resolves once a load that began after the call has ended. */
+  readonly reload: () => Promise<void>;
 }
 
 /** Loads when `key` changes, and then every `everyMs` while the tab is in view. */
@@ -14,7 +15,7 @@ export function useLoad<Data>(
   everyMs?: number,
 ): Loaded<Data> {
   const [state, setState] = useState<Omit<Loaded<Data>, 'reload'>>({});
-  const [reloads, setReloads] = useState(0);
+  const [reloading, setReloading] = useState<(() => void)[]>([]);
   useEffect(() => {
     let isWanted = true;
     let timer: number | undefined;
@@ -29,6 +30,7 @@ export function useLoad<Data>(
       }
       if (!isWanted) return;
       setState((last) => ({ data: data ?? last.data, error }));
+      for (const resolve of reloading.splice(0)) resolve();
       const pauseMs = everyMs ?? (error ? 2000 : undefined);
       if (pauseMs === undefined) return;
       timer = window.setTimeout(() => void attempt(), startedAt + pauseMs - performance.now());
@@ -38,8 +40,10 @@ export function useLoad<Data>(
       isWanted = false;
       clearTimeout(timer);
     };
-  }, [key, reloads]);
-  return { ...state, reload: () => setReloads((count) => count + 1) };
+  }, [key, reloading]);
+  const reload = (): Promise<void> =>
+    new Promise((resolve) => setReloading((earlier) => [...earlier, resolve]));
+  return { ...state, reload };
 }
 
 /** Runs what a button does, and keeps its failure to show. */

@@ -121,7 +121,7 @@ export function Logo(): VNode {
         <path d="M12 1 3 5v7c0 5 4 9 9 11 5-2 9-6 9-11V5z" />
         <path d="M6.5 12.5h2.7l1.8-4.5 2.2 8 1.6-3.5h2.7" />
       </svg>
-      Sentinel
+      <span>Sentinel</span>
     </span>
   );
 }

@@ -74,7 +74,7 @@ export class LocalView {
       name,
       inFlight: meter.inFlight,
       hasRules: plan.hasRules,
-      breakers: plan.breakers.map(({ state }) => state),
+      breakers: plan.breakers.flatMap(({ rule, state }) => (rule.dryRun ? [] : state)),
       traffic: traffic.get(name),
     }));
     return { seconds, resources };

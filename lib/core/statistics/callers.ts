@@ -7,8 +7,6 @@ import type { Sentinel } from '../sentinel.js';
 import type { Wait } from '../time/clock.js';
 import { Tallies, type Tally } from './tallies.js';
 
-export type { Tally };
-
 /** Who has been calling what in the last 30 to 60 seconds. */
 export class Callers implements Observer {
   needsCallContext = false;
@@ -23,11 +21,6 @@ export class Callers implements Observer {
     this.byContext = new Tallies(sentinel.clock);
     this.byKey = new Tallies(sentinel.clock);
     this.stopObserving = sentinel.observe(this);
-  }
-
-  /** How much time the tallies cover. */
-  get spanMs(): number {
-    return this.byOrigin.spanMs;
   }
 
   /** Busiest first, as are `contexts` and `keys`. */

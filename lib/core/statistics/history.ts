@@ -40,11 +40,6 @@ export class History {
     this.next = this.schedule();
   }
 
-  /** The end of the last second on record. */
-  get endMs(): number {
-    return this.sampledToMs;
-  }
-
   /** Each second that began at `fromMs` or later, oldest first: of one resource, or of all together. */
   series(resource: string | undefined, fromMs = 0): Second[] {
     return this.since(fromMs).map(({ atMs, total, frame }) => {

@@ -21,18 +21,10 @@ export class Tallies {
   private current: Table = new Map();
   private previous: Table = new Map();
   private size = 0;
-  private previousTurnAtMs: number;
-  private turnAtMs: number;
   private nextTurn: Wait;
 
   constructor(private readonly clock: Clock) {
-    this.previousTurnAtMs = this.turnAtMs = clock.now();
     this.nextTurn = this.scheduleTurn();
-  }
-
-  /** How much time they cover. */
-  get spanMs(): number {
-    return this.clock.now() - this.previousTurnAtMs;
   }
 
   /** Quickest when `resource` is the very same string each time, so it is kept without a copy. */
@@ -51,15 +43,13 @@ export class Tallies {
   }
 
   private scheduleTurn(): Wait {
-    return this.clock.schedule(this.turnAtMs + TURN_MS, () => this.turn(), { background: true });
+    return this.clock.schedule(this.clock.now() + TURN_MS, () => this.turn(), { background: true });
   }
 
   private turn(): void {
     this.previous = this.current;
     this.current = new Map();
     this.size = 0;
-    this.previousTurnAtMs = this.turnAtMs;
-    this.turnAtMs = this.clock.now();
     this.nextTurn = this.scheduleTurn();
   }
 

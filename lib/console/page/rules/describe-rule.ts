@@ -11,10 +11,16 @@ export const KIND_NAMES: Record<RuleKind, string> = {
 
 const PERIODS: Record<string, string> = { 1: 'a second', 60: 'a minute', 3600: 'an hour', 86_400: 'a day' };
 
+const EXCEPTIONS_NAMED = 3;
+
 /** A rule with its defaults, as far as it is read here. */
-type Fields = Record<string, string | number | boolean | undefined> & { paramFlowItemList?: unknown[] };
+type Fields = Record<string, string | number | boolean | undefined> & {
+  paramFlowItemList?: { object: string; count: number }[];
+  clusterConfig?: { thresholdType?: string };
+};
 
 export function targetOf(rule: PlainRule): string {
+  if (rule.resource === '*') return 'Each resource (*)';
   return typeof rule.resource === 'string' ? rule.resource : 'All inbound calls';
 }
 
@@ -22,7 +28,7 @@ export function targetOf(rule: PlainRule): string {
 export function describeRule(kind: RuleKind, plain: PlainRule): string {
   const rule = { ...DEFAULTS[kind], ...plain } as Fields;
   const describe = { flow, paramFlow, degrade, authority, system }[kind];
-  return describe(rule).filter(Boolean).join(', ');
+  return [...describe(rule), rule.regex === true && 'on each match'].filter(Boolean).join(', ');
 }
 
 type Phrases = (string | false)[];
@@ -40,12 +46,14 @@ function flow(rule: Fields): Phrases {
 }
 
 function paramFlow(rule: Fields): Phrases {
-  const exceptions = rule.paramFlowItemList?.length ?? 0;
+  const exceptions = (rule.paramFlowItemList ?? []).map(({ object, count }) => `${count} for ${object}`);
+  const unnamed = exceptions.length - EXCEPTIONS_NAMED;
   return [
     `${limit(rule)} for each ${rule.key ?? `value of argument ${rule.paramIdx}`}`,
     rule.countOnly === 'failures' && 'failures only',
     ...shaping(rule),
-    exceptions > 0 && `${exceptions} with their own count`,
+    exceptions.length > 0 && `but ${exceptions.slice(0, EXCEPTIONS_NAMED).join(', ')}`,
+    unnamed > 0 && `and ${unnamed} more`,
   ];
 }
 
@@ -62,10 +70,13 @@ function shaping(rule: Fields): Phrases {
     Number(rule.burstCount) > 0 && `burst of ${rule.burstCount} more`,
     rule.adaptive === true && 'adaptive',
     rule.clusterMode === true && 'shared by the fleet',
+    rule.clusterConfig?.thresholdType === 'per-instance' && 'with that count for each instance',
   ];
 }
 
-function degrade({ grade, count, slowRatioThreshold, timeWindow }: Fields): Phrases {
+function degrade(rule: Fields): Phrases {
+  const { grade, count, slowRatioThreshold, timeWindow } = rule;
+  const isSet = (field: string): boolean => rule[field] !== DEFAULTS.degrade[field];
   const over = (share: unknown): string =>
     share === 1 ? 'all' : `over ${Number((Number(share) * 100).toPrecision(6))}% of`;
   const cause = {
@@ -73,7 +84,12 @@ function degrade({ grade, count, slowRatioThreshold, timeWindow }: Fields): Phra
     'error-ratio': `${over(count)} calls fail`,
     'error-count': `over ${count} calls fail`,
   }[String(grade)];
-  return [`Opens for ${timeWindow} s when ${cause}`];
+  return [
+    `Opens for ${timeWindow} s when ${cause}`,
+    isSet('statIntervalMs') && `counted over ${rule.statIntervalMs} ms`,
+    isSet('minRequestAmount') && `out of ${rule.minRequestAmount} or more`,
+    isSet('probeCount') && `closes after ${rule.probeCount} trial calls`,
+  ];
 }
 
 function authority({ strategy, limitApp }: Fields): Phrases {

@@ -1,4 +1,4 @@
-import type { KindAndRule, LayeredRule, Layers, PlainRules, RuleCheck } from '../../api-types.js';
+import type { Change, KindAndRule, LayeredRule, Layers, PlainRules, RuleCheck } from '../../api-types.js';
 import { api } from '../api.js';
 
 export const OWN_LAYER = 'console';
@@ -23,6 +23,14 @@ export async function saveEdit(
   await api('rules', 'PUT', asRuleSet(added ? [...kept, added] : kept), etag);
 }
 
+export async function ruleChangesSince(revision: string): Promise<Change[]> {
+  const changes = await api<Change[]>('changes');
+  const seen = changes.findIndex((change) => change.revision === revision);
+  return changes
+    .slice(0, seen === -1 ? undefined : seen)
+    .filter(({ before, after }) => before.length + after.length > 0);
+}
+
 export function isSame(a: KindAndRule, b: KindAndRule): boolean {
   return a.kind === b.kind && JSON.stringify(a.rule) === JSON.stringify(b.rule);
 }
@@ -43,6 +51,8 @@ export function download(name: string, rules: readonly LayeredRule[]): void {
 
 function asRuleSet(rules: readonly KindAndRule[]): PlainRules {
   const set: PlainRules = {};
-  for (const { kind, rule } of rules) (set[kind] ??= []).push(rule);
+  // A rule that turns off several key functions with one source is listed for each.
+  const distinct = new Map(rules.map((each) => [JSON.stringify([each.kind, each.rule]), each]));
+  for (const { kind, rule } of distinct.values()) (set[kind] ??= []).push(rule);
   return set;
 }

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import type { Change, LayeredRule, Layers, PlainRule, Problem, RuleKind, Status } from '../../api-types.js';
+import type { Change, LayeredRule, Layers, PlainRule, RuleKind, Status } from '../../api-types.js';
 import { api, ApiFailure } from '../api.js';
 import { useAction, useLoad } from '../hooks.js';
 import { Alert, Badge } from '../parts.js';
@@ -9,12 +9,11 @@ import { describeRule, KIND_NAMES } from './describe-rule.js';
 import { EditScope } from './edit-scope.js';
 import { Field, RESOURCE_NAMES } from './field.js';
 import { draftFrom, fieldsFor, ruleFrom } from './form-fields.js';
-import { check, isSame, OWN_LAYER, saveEdit } from './own-layer.js';
+import { check, isSame, OWN_LAYER, ruleChangesSince, saveEdit } from './own-layer.js';
 import { HELP, KINDS } from './schema.js';
 
-export interface Editing {
-  /** Of the console's layer when the form was opened. */
-  readonly etag: string;
+/** `etag` and `revision` are those of the console's layer when the form was opened. */
+export interface Editing extends Omit<Layers, 'rules'> {
   readonly original?: LayeredRule;
   readonly resource?: string;
 }
@@ -24,19 +23,24 @@ interface Props {
   /** Names to suggest. */
   readonly resources: readonly string[];
   readonly status: Status;
+  /** The form stays open until this resolves, so that the next edit starts from this one. */
+  readonly onSaved: () => Promise<void>;
   readonly onClose: () => void;
 }
 
-export function RuleForm({ editing, resources, status, onClose }: Props): VNode {
+export function RuleForm({ editing, resources, status, onSaved, onClose }: Props): VNode {
   const { original, resource } = editing;
   const dialog = useRef<HTMLDialogElement>(null);
   const [kind, setKind] = useState<RuleKind>(original?.kind ?? 'flow');
   const [draft, setDraft] = useState<PlainRule>(original ? draftFrom(original.rule) : { resource });
   const [wasSubmitted, setSubmitted] = useState(false);
-  const [conflict, setConflict] = useState<{ etag: string; change: Change | undefined }>();
+  const [conflict, setConflict] = useState<{ etag: string; changes: Change[] }>();
   const { run, error, isBusy } = useAction();
   const rule = ruleFrom(kind, draft);
-  const { data: checked } = useLoad(() => check({ kind, rule }), JSON.stringify([kind, rule]));
+  const { data: checked } = useLoad(
+    () => check({ kind, rule }),
+    JSON.stringify([kind, rule, conflict?.etag]),
+  );
   const focus = (selector: string): void => dialog.current?.querySelector<HTMLElement>(selector)?.focus();
   useEffect(() => {
     dialog.current!.showModal();
@@ -45,8 +49,7 @@ export function RuleForm({ editing, resources, status, onClose }: Props): VNode 
 
   const fields = fieldsFor(kind, draft);
   const problemOf = (name: string, label: string): string | undefined => {
-    const isAbout = (problem: Problem | null): boolean => problem?.field?.split('.')[0] === name;
-    const problem = [...(checked?.problems ?? []), checked?.warning ?? null].find(isAbout);
+    const problem = checked?.problems.find(({ field }) => field?.split('.')[0] === name);
     if (!problem || (!wasSubmitted && draft[name] === undefined)) return undefined;
     const [, position, part] = problem.field!.split('.');
     return `${part ? `The ${part} of value ${Number(position) + 1}` : label} ${problem.message}`;
@@ -76,14 +79,12 @@ export function RuleForm({ editing, resources, status, onClose }: Props): VNode 
     }
     try {
       await saveEdit(conflict?.etag ?? editing.etag, ownOriginal, { kind, rule });
-      dialog.current!.close();
+      await onSaved();
+      dialog.current?.close();
     } catch (failure) {
       if (!(failure instanceof ApiFailure && failure.status === 412)) throw failure;
       const { etag } = await api<Layers>('rules/layers');
-      setConflict({
-        etag,
-        change: (await api<Change[]>('changes')).find(({ breakers }) => breakers.length === 0),
-      });
+      setConflict({ etag, changes: await ruleChangesSince(editing.revision) });
       throw new Error(`${failure.message} Save again if your edit still stands.`, { cause: failure });
     }
   };
@@ -149,12 +150,21 @@ export function RuleForm({ editing, resources, status, onClose }: Props): VNode 
               This does not replace the rule that you started from, which stays in force beside it.
             </p>
           )}
+          {checked?.warning && (
+            <p class="note warns">
+              {fields.find(({ name }) => name === checked.warning?.field)?.label} {checked.warning.message}.
+            </p>
+          )}
           <EditScope status={status} />
           <Alert>{error}</Alert>
-          {conflict?.change && (
-            <p class="note">
-              <ChangeDetails change={conflict.change} />
-            </p>
+          {conflict && (
+            <ol class="note others-changes" tabIndex={0} aria-label="Changes since you opened this form">
+              {conflict.changes.map((change) => (
+                <li key={change.revision}>
+                  <ChangeDetails change={change} />
+                </li>
+              ))}
+            </ol>
           )}
           <div class="tools">
             <button type="button" onClick={() => dialog.current!.close()}>

@@ -23,7 +23,7 @@ export function RuleList({ resource, status }: { resource?: string; status: Stat
   const { shown, search, pager } = useListing(standing, 'rules', ({ text }) => text);
   if (data === undefined) return null;
 
-  const { etag, rules } = data;
+  const { etag, revision, rules } = data;
   const edits = rules.filter(isOwn);
   const actionsFor = (listed: LayeredRule): VNode => {
     const { rule, overrides, keyIsFunction, state } = listed;
@@ -32,7 +32,7 @@ export function RuleList({ resource, status }: { resource?: string; status: Stat
     return (
       <span class="tools">
         {!keyIsFunction && (
-          <button onClick={() => setEditing({ etag, original: listed })}>
+          <button onClick={() => setEditing({ etag, revision, original: listed })}>
             {isOwn(listed) ? 'Edit' : 'Override'}
           </button>
         )}
@@ -59,7 +59,7 @@ export function RuleList({ resource, status }: { resource?: string; status: Stat
           <button onClick={() => download('sentinel-rules.json', rules)}>Export all</button>
         </>
       )}
-      <button class="primary" onClick={() => setEditing({ etag, resource })}>
+      <button class="primary" onClick={() => setEditing({ etag, revision, resource })}>
         Add rule
       </button>
     </>
@@ -69,9 +69,9 @@ export function RuleList({ resource, status }: { resource?: string; status: Stat
       <EditScope status={status} />
       <Alert>{error}</Alert>
       {standing.length === 0 && <Empty>No rules yet.</Empty>}
-      <ul class="rows">
-        {shown.map(({ listed }) => (
-          <li class="wraps">
+      <ul class="rows" onClickCapture={ignoreSecondClick}>
+        {shown.map(({ listed, text }) => (
+          <li key={text} class="wraps">
             <Summary listed={listed} viewed={resource} known={known} />
             {actionsFor(listed)}
           </li>
@@ -83,10 +83,8 @@ export function RuleList({ resource, status }: { resource?: string; status: Stat
           editing={editing}
           resources={[...(known ?? [])]}
           status={status}
-          onClose={() => {
-            setEditing(undefined);
-            reload();
-          }}
+          onSaved={reload}
+          onClose={() => setEditing(undefined)}
         />
       )}
     </Card>
@@ -126,6 +124,11 @@ function Summary({
       </span>
     </span>
   );
+}
+
+/** The first click of two moves the rows, so the second would land on another rule. */
+function ignoreSecondClick(event: MouseEvent): void {
+  if (event.detail > 1) event.stopPropagation();
 }
 
 async function resourceNames(): Promise<Set<string>> {

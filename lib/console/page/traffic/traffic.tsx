@@ -8,7 +8,7 @@ import { Chart, type Line } from './chart.js';
 
 /** The last few seconds are fetched again, in case an instance was late with them. */
 const REFETCH_MS = 3000;
-const CHART_SECONDS = 300;
+const CHART_MS = 300_000;
 const TILE_SECONDS = 5;
 const NO_SECONDS: SecondFigures[] = [];
 
@@ -29,9 +29,8 @@ export function Traffic({ resource }: { resource?: string }): VNode {
   const load = async (known: SecondFigures[] = []): Promise<SecondFigures[]> => {
     const from = (known.at(-1)?.atMs ?? REFETCH_MS) - REFETCH_MS;
     const fresh = await api<SecondFigures[]>(withQuery('traffic', { resource, from }));
-    return [...known.filter(({ atMs }) => atMs < (fresh[0]?.atMs ?? Infinity)), ...fresh].slice(
-      -CHART_SECONDS,
-    );
+    const all = [...known.filter(({ atMs }) => atMs < (fresh[0]?.atMs ?? Infinity)), ...fresh];
+    return all.filter(({ atMs }) => atMs > all.at(-1)!.atMs - CHART_MS);
   };
   const { data: seconds = NO_SECONDS } = useLoad(load, resource, 1000);
 

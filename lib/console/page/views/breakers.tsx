@@ -45,6 +45,7 @@ export function Breakers({ resource, status }: { resource?: string; status: Stat
                       {status.instances > 1 && ` on ${instances[state]}`}
                     </Badge>
                   ))}
+                  {rule.dryRun === true && <Badge tone="dry">dry run</Badge>}
                   {describeRule('degrade', rule)}
                 </small>
               ))}

@@ -15,7 +15,7 @@ export function CallTree(): VNode {
   const most = mostCalls(calls);
 
   return (
-    <Card title="Call tree" hint="followed while this view is open" tools={search}>
+    <Card title="Call tree" hint="last 30–60 s, followed while this view is open" tools={search}>
       <table class="tree">
         <thead>
           <tr>

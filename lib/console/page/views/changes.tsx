@@ -10,7 +10,7 @@ import { EditScope } from '../rules/edit-scope.js';
 export function Changes({ status }: { status: Status }): VNode {
   const { data: changes } = useLoad(() => api<Change[]>('changes'), 'changes', 2000);
   return (
-    <Card title="Changes" hint="the last 50 made here; the app’s log has them all">
+    <Card title="Changes" hint="the latest made here; the app’s log has them all">
       <EditScope status={status} />
       {changes?.length === 0 && <Empty>Nothing has been changed in the console.</Empty>}
       <ol class="rows">
