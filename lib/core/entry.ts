@@ -5,6 +5,7 @@ import type { Engine } from './engine.js';
 import { Refusal } from './refusal.js';
 import type { Resource } from './resource.js';
 import { OFF_ROSTER } from './roster.js';
+import { quote } from './rules/problems.js';
 import type { Meter } from './statistics/meter.js';
 
 const NO_HOLDS: readonly Hold[] = [];
@@ -41,7 +42,7 @@ export class Entry implements Call {
     readonly options: CallOptions,
     readonly now: number,
   ) {
-    this.cost = Math.min(options.cost ?? 1, Number.MAX_SAFE_INTEGER);
+    this.cost = options.cost === undefined ? 1 : checkedCost(options.cost);
     this.inbound = options.inbound === true;
   }
 
@@ -90,12 +91,9 @@ export class Entry implements Call {
   commit(): void {
     this.charge(this.target.meter);
     if (this.inbound) this.charge(this.engine.inbound);
-    const { holds } = this;
-    for (let i = 0; i < holds.length; i++) holds[i]!.commit?.(this);
-
-    if (this.waitMs === 0 && this.confirmation === undefined) return this.begin(this.now);
-    this.phase = 'waiting';
-    this.engine.waiting.add(this);
+    if (this.holds !== NO_HOLDS) this.commitHolds();
+    if (this.waitMs === 0 && this.confirmation === undefined) this.begin();
+    else this.wait();
   }
 
   /** Ends the wait. Returns false, and the work must not run, if the call was dropped or cancelled meanwhile. */
@@ -104,7 +102,7 @@ export class Entry implements Call {
       this.engine.waiting.delete(this);
       if (this.waitMs > 0) this.target.totals.queued++;
       this.startedAt = this.engine.clock.now();
-      this.begin(this.startedAt);
+      this.begin();
     }
     return this.running;
   }
@@ -125,8 +123,7 @@ export class Entry implements Call {
     totals.completed++;
     if (outcome === 'error') totals.errors++;
     if (this.engine.reporter.observers.length > 0) totals.recordResponse(this.responseMs);
-    const { holds } = this;
-    for (let i = 0; i < holds.length; i++) holds[i]!.exit?.(this, outcome);
+    if (this.holds !== NO_HOLDS) this.exitHolds(outcome);
   }
 
   /** Listens for this call being refused while it waits, as it is when the engine closes. */
@@ -164,12 +161,31 @@ export class Entry implements Call {
     meter.add(this.cost, this.countedAt, this.now, this.engine.second);
   }
 
-  private begin(now: number): void {
+  private wait(): void {
+    this.phase = 'waiting';
+    this.engine.waiting.add(this);
+  }
+
+  private begin(): void {
     this.phase = 'running';
     this.target.totals.passed++;
-    const { holds } = this;
-    for (let i = 0; i < holds.length; i++) holds[i]!.start?.(this, now);
+    if (this.holds !== NO_HOLDS) this.startHolds();
     if (this.engine.reporter.observers.length > 0) this.tellObservers(undefined);
+  }
+
+  private commitHolds(): void {
+    const { holds } = this;
+    for (let i = 0; i < holds.length; i++) holds[i]!.commit?.(this);
+  }
+
+  private startHolds(): void {
+    const { holds } = this;
+    for (let i = 0; i < holds.length; i++) holds[i]!.start?.(this, this.startedAt ?? this.now);
+  }
+
+  private exitHolds(outcome: Outcome): void {
+    const { holds } = this;
+    for (let i = 0; i < holds.length; i++) holds[i]!.exit?.(this, outcome);
   }
 
   private abandon(): void {
@@ -191,4 +207,9 @@ export class Entry implements Call {
   private tellObservers(refusal: Refusal | undefined): void {
     for (const observer of this.engine.reporter.observers) observer.decided?.(this, refusal);
   }
+}
+
+function checkedCost(cost: number): number {
+  if (Number.isFinite(cost) && cost >= 0) return Math.min(cost, Number.MAX_SAFE_INTEGER);
+  throw new RangeError(`cost must be a finite number of 0 or more, got ${quote(cost)}`);
 }

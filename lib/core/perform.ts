@@ -9,24 +9,27 @@ export interface RunOptions extends CallOptions {
   readonly exceptionsToIgnore?: readonly ErrorClass[];
 }
 
-/** Does an admitted call's work, and exits with its outcome. Not `async`, which would add a tenth to the cost of `run`. */
-export function perform<Result>(
-  entry: Entry,
-  work: () => Result | PromiseLike<Result>,
-  { signal, exceptionsToIgnore }: RunOptions,
-): Promise<Result> {
-  const succeed = (result: Result): Result => {
-    entry.exit(signal?.aborted ? 'cancelled' : 'success');
-    return result;
-  };
-  const fail = (error: unknown): never => {
-    entry.exit(signal?.aborted ? 'cancelled' : outcomeOfError(error, exceptionsToIgnore));
-    throw error;
-  };
+/** Does an admitted call's work, and exits with its outcome. `async` or closures would each add a tenth to the cost of `run`. */
+export function perform<Result>(entry: Entry, work: () => Result | PromiseLike<Result>): Promise<Result> {
   try {
-    signal?.throwIfAborted();
-    return Promise.resolve(work()).then(succeed, fail);
+    optionsOf(entry).signal?.throwIfAborted();
+    return Promise.resolve(work()).then((succeed<Result>).bind(entry), fail.bind(entry));
   } catch (error) {
-    return fail(error);
+    return fail.call(entry, error);
   }
+}
+
+function succeed<Result>(this: Entry, result: Result): Result {
+  this.exit(optionsOf(this).signal?.aborted ? 'cancelled' : 'success');
+  return result;
+}
+
+function fail(this: Entry, error: unknown): never {
+  const { signal, exceptionsToIgnore } = optionsOf(this);
+  this.exit(signal?.aborted ? 'cancelled' : outcomeOfError(error, exceptionsToIgnore));
+  throw error;
+}
+
+function optionsOf(entry: Entry): RunOptions {
+  return entry.options;
 }

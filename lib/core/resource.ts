@@ -21,10 +21,12 @@ export class Resource {
 
   /** What its calls must pass. Worked out on first use after a rule change, so a reload costs little. */
   get plan(): Plan {
-    if (this.plannedVersion !== this.planner.version) {
-      this.lastPlan = this.planner.plan(this, this.lastPlan);
-      this.plannedVersion = this.planner.version;
-    }
-    return this.lastPlan!;
+    return this.plannedVersion === this.planner.version ? this.lastPlan! : this.planAnew();
+  }
+
+  private planAnew(): Plan {
+    this.lastPlan = this.planner.plan(this, this.lastPlan);
+    this.plannedVersion = this.planner.version;
+    return this.lastPlan;
   }
 }

@@ -1,5 +1,4 @@
 import type { Engine } from './engine.js';
-import { detached } from './keys/key-text.js';
 import { isIdle } from './plan.js';
 import type { Planner } from './planner.js';
 import { Resource } from './resource.js';
@@ -28,7 +27,7 @@ export class Resources {
   }
 
   get(name: string): Resource {
-    return this.byName.get(name) ?? (this.hasRoomFor(name) ? this.add(name) : this.overflowFor(name));
+    return this.byName.get(name) ?? this.firstSeen(name);
   }
 
   pin(name: string): Resource {
@@ -37,8 +36,12 @@ export class Resources {
     return resource;
   }
 
+  private firstSeen(name: string): Resource {
+    return this.hasRoomFor(name) ? this.add(name) : this.overflowFor(name);
+  }
+
   private add(name: string): Resource {
-    const resource = new Resource(this.planner, detached(name));
+    const resource = new Resource(this.planner, interned(name));
     this.byName.set(resource.name, resource);
     return resource;
   }
@@ -67,7 +70,7 @@ export class Resources {
     const patterns = [...new Set(this.rules.matching(name).map(({ target }) => target))].join(' ');
     let resource = this.overflow.get(patterns);
     if (resource === undefined) {
-      resource = new Resource(this.planner, `${OVERFLOW_RESOURCE} ${patterns}`.trim(), detached(name));
+      resource = new Resource(this.planner, `${OVERFLOW_RESOURCE} ${patterns}`.trim(), interned(name));
       this.overflow.set(patterns, resource);
       this.engine.reporter.warnOnce(
         `More than ${MAX_RESOURCES} resources are in use, so new ones share their limits. Is a name made from user input?`,
@@ -75,4 +78,9 @@ export class Resources {
     }
     return resource;
   }
+}
+
+/** V8's one copy of a text. It is the same object as a literal, so look-ups compare no characters, and never a slice of a longer text. */
+function interned(name: string): string {
+  return Object.keys({ __proto__: null, [name]: true })[0]!;
 }

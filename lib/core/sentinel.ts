@@ -72,11 +72,7 @@ export class Sentinel {
       options.signal?.throwIfAborted();
       const entry = this.enter(resource, options);
       if (entry instanceof Refusal) return Promise.reject(this.toError(entry));
-      if (entry.running) return perform(entry, work, options);
-      return this.turns.wait(entry, options.signal).then((refusal) => {
-        if (refusal) throw this.toError(refusal);
-        return perform(entry, work, options);
-      });
+      return entry.running ? perform(entry, work) : this.performInTurn(entry, work, options);
     } catch (error) {
       // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- the work's own, whatever it is
       return Promise.reject(error);
@@ -185,14 +181,21 @@ export class Sentinel {
     await this.cluster?.close();
   }
 
+  private performInTurn<Result>(
+    entry: Entry,
+    work: () => Result | PromiseLike<Result>,
+    { signal }: RunOptions,
+  ): Promise<Result> {
+    return this.turns.wait(entry, signal).then((refusal) => {
+      if (refusal) throw this.toError(refusal);
+      return perform(entry, work);
+    });
+  }
+
   private callTo(resource: string | Resource, options: CallOptions): Entry {
-    const { cost } = options;
-    if (cost !== undefined && !(Number.isFinite(cost) && cost >= 0)) {
-      throw new RangeError(`cost must be a finite number of 0 or more, got ${quote(cost)}`);
-    }
-    return typeof resource === 'string'
-      ? new Entry(this.engine, this.known.get(resource), resource, options, this.clock.now())
-      : new Entry(this.engine, resource, resource.name, options, this.clock.now());
+    const named = typeof resource === 'string';
+    const target = named ? this.known.get(resource) : resource;
+    return new Entry(this.engine, target, named ? resource : target.name, options, this.clock.now());
   }
 
   private rulesChanged(layer: Layer, added: readonly ListedRule[]): void {

@@ -12,7 +12,12 @@ export function runChecks(checks: readonly Check[], call: Entry): Refusal | unde
   for (let i = 0; i < checks.length; i++) {
     const check = checks[i]!;
     const answer = check.check(call);
-    if (answer === REFUSE) return call.refusedBy(check, retryAfterAll(checks, i, call));
+    if (answer === REFUSE) {
+      return call.refusedBy(
+        check,
+        i + 1 < checks.length ? retryAfterAll(checks, i, call) : call.retryAfterMs,
+      );
+    }
     if (answer === SPARE) break;
     if (answer > call.waitMs) call.waitMs = answer;
   }

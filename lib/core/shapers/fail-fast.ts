@@ -28,9 +28,7 @@ export class FailFast implements RateShaper<Meter, void> {
     if (cost > this.limit || this.limit === 0) return call.refuse();
     // A batch above a warm-up's present rate passes alone, or it never would.
     const roomAt = meter.fallsTo(Math.max(rate - cost, 0), now, this.geometry);
-    if (roomAt === now) return PASS;
-    const borrows = this.lends && roomAt - now < BORROW_HORIZON_MS && call.options.prioritized;
-    return borrows ? call.borrow(roomAt) : call.refuse(roomAt - now);
+    return roomAt === now ? PASS : this.borrowOrRefuse(call, roomAt);
   }
 
   commit(meter: Meter, call: Call): void {
@@ -52,5 +50,11 @@ export class FailFast implements RateShaper<Meter, void> {
 
   isIdle(meter: Meter, now: number): boolean {
     return meter.sum(now, this.geometry) === 0;
+  }
+
+  private borrowOrRefuse(call: Call, roomAt: number): Answer {
+    const inMs = roomAt - call.now;
+    const borrows = this.lends && inMs < BORROW_HORIZON_MS && call.options.prioritized;
+    return borrows ? call.borrow(roomAt) : call.refuse(inMs);
   }
 }

@@ -46,15 +46,8 @@ export class Breaker implements Check, Hold {
   }
 
   check(call: Call): Answer {
-    if (this.state === 'closed') {
-      call.hold(this);
-      return PASS;
-    }
-    if (this.forced) return call.refuse();
-    const retryAfterMs = this.openedAt + this.rule.timeWindow * 1000 - call.now;
-    if (this.state === 'open' && retryAfterMs > 0) return call.refuse(retryAfterMs);
-    if (!this.hasPlaceForProbe(call.now)) return call.refuse();
-    call.hold(this.probe());
+    if (this.state !== 'closed') return this.checkAsProbe(call);
+    call.hold(this);
     return PASS;
   }
 
@@ -93,6 +86,15 @@ export class Breaker implements Check, Hold {
       this.bad === this.total ||
       this.bad / this.total > (grade === 'error-ratio' ? count : slowRatioThreshold)
     );
+  }
+
+  private checkAsProbe(call: Call): Answer {
+    if (this.forced) return call.refuse();
+    const retryAfterMs = this.openedAt + this.rule.timeWindow * 1000 - call.now;
+    if (this.state === 'open' && retryAfterMs > 0) return call.refuse(retryAfterMs);
+    if (!this.hasPlaceForProbe(call.now)) return call.refuse();
+    call.hold(this.probe());
+    return PASS;
   }
 
   private hasPlaceForProbe(now: number): boolean {

@@ -91,6 +91,11 @@ class FlowLimit extends Limit {
   }
 
   check(call: Call): Answer {
+    const isForAll = this.caller === undefined && this.isEntrance === undefined;
+    return isForAll ? this.counters.check(call, NO_KEY) : this.checkIfMeant(call);
+  }
+
+  private checkIfMeant(call: Call): Answer {
     const key = this.keyOf(call);
     if (key !== undefined) return this.counters.check(call, key);
     if (this.cameThroughEntrance(call) && countsWholeContext(this.rule))

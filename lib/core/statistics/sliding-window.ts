@@ -42,26 +42,17 @@ export class SlidingWindow extends Row {
     const stamp = geometry.stamp(atMs);
     const held = this.sum(now, geometry);
     this.total = held + amount;
-    if (this.buckets === undefined) {
-      if (held === 0) this.oldestStamp = stamp;
-      if (stamp === this.oldestStamp) return;
-      this.buckets = [this.oldestStamp, held, 0, 0];
-      this.end = 2;
-    }
-
     const { buckets } = this;
-    if (this.end === buckets.length) this.makeRoom(buckets);
+    if (buckets === undefined) return this.addWithoutList(amount, stamp, held);
+
     const at = this.endOfBucketsUpTo(stamp, buckets);
     if (at > this.head && this.joins(buckets[at - 2]!, stamp, now, geometry)) {
       buckets[at - 2] = stamp;
       buckets[at - 1]! += amount;
     } else {
-      for (let i = this.end - 1; i >= at; i--) buckets[i + 2] = buckets[i]!;
-      buckets[at] = stamp;
-      buckets[at + 1] = amount;
-      this.end += 2;
+      this.insert(this.end - at, stamp, amount, buckets);
     }
-    if (at <= this.head + 2) this.oldestStamp = buckets[this.head]!;
+    this.oldestStamp = buckets[this.head]!;
   }
 
   /** Takes back what was added at `atMs`, unless it has left the window already. */
@@ -102,6 +93,26 @@ export class SlidingWindow extends Row {
       load -= buckets[oldest + 1]!;
     }
     return at;
+  }
+
+  private addWithoutList(amount: number, stamp: number, held: number): void {
+    const only = this.oldestStamp;
+    if (held === 0) this.oldestStamp = stamp;
+    else if (stamp !== only) {
+      this.buckets = stamp > only ? [only, held, stamp, amount] : [stamp, amount, only, held];
+      this.oldestStamp = Math.min(stamp, only);
+      this.end = 4;
+    }
+  }
+
+  /** Puts a bucket before the last `later` numbers of the list, which are borrowed buckets. */
+  private insert(later: number, stamp: number, amount: number, buckets: number[]): void {
+    if (this.end === buckets.length) this.makeRoom(buckets);
+    const at = this.end - later;
+    for (let i = this.end - 1; i >= at; i--) buckets[i + 2] = buckets[i]!;
+    buckets[at] = stamp;
+    buckets[at + 1] = amount;
+    this.end += 2;
   }
 
   /** Whether a call at `stamp` goes into the bucket before it. */
