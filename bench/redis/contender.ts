@@ -4,7 +4,7 @@ import { redisStore } from 'nestjs-sentinel/redis';
 import { RateLimiterRedis } from 'rate-limiter-flexible';
 import { cpuMicros } from '../support/usage.js';
 
-export type Name = 'ours' | 'peer';
+export type Name = 'ours' | 'peer' | 'pipelined';
 
 export interface Scenario {
   readonly callers: number;
@@ -15,6 +15,7 @@ export interface Scenario {
 }
 
 const NEVER_REACHED = 1e9;
+const WARM_UP_CALLS = 15_000;
 const work = (): void => undefined;
 let decide: (caller: number) => Promise<unknown>;
 let assertSound = (): void => undefined;
@@ -27,8 +28,8 @@ export async function setUp(name: Name, url: string, scenario: Scenario): Promis
   const keyOf = (caller: number) =>
     spread === 'none' ? 'all' : `user-${spread === 'new keys' ? calls++ : caller}`;
 
-  if (name === 'peer') {
-    const client = new Redis(url);
+  if (name !== 'ours') {
+    const client = new Redis(url, { enableAutoPipelining: name === 'pipelined' });
     const limiter = new RateLimiterRedis({ storeClient: client, points: NEVER_REACHED, duration: 1 });
     decide = (caller) => limiter.consume(keyOf(caller));
     return;
@@ -47,6 +48,11 @@ export async function setUp(name: Name, url: string, scenario: Scenario): Promis
     const { state, lastError } = sentinel.cluster!.health();
     if (state !== 'up' || lastError) throw new Error(`Redis did not decide every call: ${lastError}`);
   };
+}
+
+/** By count and not by time: one caller makes so few calls in a round that compiling would be what is measured. */
+export async function warmUp(): Promise<void> {
+  for (let decisions = 0; decisions < WARM_UP_CALLS;) decisions += (await round(100)).decisions;
 }
 
 /** Each caller makes its next call as soon as its last is decided. A refusal fails the round. */

@@ -28,9 +28,12 @@ async function redisCpuMicros(): Promise<number> {
 async function measure<Each extends Name>(names: readonly Each[], scenario: Scenario, rounds: number) {
   const module = new URL('./contender.js', import.meta.url);
   const children = byName(names, (label) => new Child<typeof import('./contender.js')>(module, { label }));
-  for (const name of names) await children[name].call('setUp', name, server.url, scenario);
+  for (const name of names) {
+    await children[name].call('setUp', name, server.url, scenario);
+    await children[name].call('warmUp');
+  }
   const results = await interleave(names, { rounds, warmUps: 2 }, async (name) => {
-    // The other contender's keys must not expire on this one's time.
+    // The other contenders' keys must not expire on this one's time.
     if (scenario.spread === 'new keys') await admin.flushall();
     const before = await redisCpuMicros();
     const { decisions, seconds, cpuMicros } = await children[name].call('round', sized(400, 300));
@@ -54,7 +57,7 @@ await section('Shared limits, against rate-limiter-flexible', async () => {
   ];
   const [speeds, costs]: [string[][], string[][]] = [[], []];
   for (const [label, scenario, atLeast] of cases) {
-    const { ours, peer } = await measure(['ours', 'peer'], scenario, sized(9, 3));
+    const { ours, peer, pipelined } = await measure(['ours', 'peer', 'pipelined'], scenario, sized(9, 3));
     const ratio = over(ours.rate, peer.rate);
     speeds.push([
       label,
@@ -62,6 +65,7 @@ await section('Shared limits, against rate-limiter-flexible', async () => {
       figure(peer.rate),
       figure(ratio),
       atLeast ? verdict(ratio, { atLeast }) : '',
+      figure(over(ours.rate, pipelined.rate)),
     ]);
     costs.push([
       label,
@@ -69,7 +73,17 @@ await section('Shared limits, against rate-limiter-flexible', async () => {
       figure(1e6 / median(ours.redis)),
     ]);
   }
-  table(['Traffic', 'Ours (decisions/s)', 'Peer (decisions/s)', 'Ratio', 'Target'], speeds);
+  table(
+    [
+      'Traffic',
+      'Ours (decisions/s)',
+      'Peer (decisions/s)',
+      'Ratio',
+      'Target',
+      'Ratio to the peer with auto-pipelining',
+    ],
+    speeds,
+  );
   note(
     'CPU for one decision. The last column is how many of ours would keep one Redis core busy for a second.',
   );
