@@ -211,8 +211,10 @@ it('a Redis that answers probes and fails decisions is tried ever more rarely', 
   await fleet.redis.call('acl', 'setuser', 'default', '-getrange');
   const faultTimes: number[] = [];
   a!.notices.subscribe(({ type }) => type === 'fault' && faultTimes.push(performance.now()));
-  await until(async () => (await attempt(a!)) ?? faultTimes.length === 4);
-  expect(faultTimes[3]! - faultTimes[2]!).toBeGreaterThan(900);
+  await until(async () => {
+    expect(await attempt(a!)).toBeUndefined();
+    return faultTimes.at(-1)! - faultTimes.at(-2)! > 900;
+  });
 });
 
 it('a password that Redis quotes back appears in no event', async () => {

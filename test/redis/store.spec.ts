@@ -1,10 +1,10 @@
-import { Controller, Get } from '@nestjs/common';
+import { Controller, Get, Injectable } from '@nestjs/common';
 import { Redis } from 'ioredis';
 import { SentinelResource } from 'nestjs-sentinel';
-import { Sentinel } from 'nestjs-sentinel/core';
+import { BlockException, Sentinel } from 'nestjs-sentinel/core';
 import { redisStore } from 'nestjs-sentinel/redis';
 import { startApp } from '../support/app.js';
-import { burst, HOUR, PATIENT, shared, until, useFleet } from './fleet.js';
+import { burst, flushed, HOUR, PATIENT, shared, until, useFleet } from './fleet.js';
 
 const fleet = useFleet();
 const rules = { flow: [{ count: 3, durationInSec: HOUR }] as any };
@@ -101,4 +101,21 @@ it('limits a route across Nest apps, with the cluster’s figures in its headers
     seen.push(`${response.status} ${/r=\d+/.exec(response.headers.get('ratelimit') ?? '')}`);
   }
   expect(seen).toEqual(['200 r=2', '200 r=1', '200 r=0', '429 r=0', '429 r=0']);
+});
+
+it('holds a method that cannot wait to the instance’s share of a pattern rule', async () => {
+  @Injectable()
+  class Prices {
+    @SentinelResource()
+    of(): number {
+      return 7;
+    }
+  }
+  const cluster = redisStore(fleet.redis.url, PATIENT);
+  const everything = shared({ flow: [{ ...rules.flow[0], resource: '*' }] });
+  const { app, sentinel } = await startApp({ providers: [Prices], options: { cluster, rules: everything } });
+  for (let i = 0; i < 3; i++) expect(app.get(Prices).of()).toBe(7);
+  expect(() => app.get(Prices).of()).toThrow(BlockException);
+  await flushed(sentinel);
+  expect(sentinel.resource('Prices.of').totals).toMatchObject({ passed: 3, refused: { flow: 1 } });
 });
