@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import * as http from 'node:http';
 import * as http2 from 'node:http2';
 import * as https from 'node:https';
-import { connect, Socket, type AddressInfo, type ListenOptions, type Server } from 'node:net';
+import { connect, createServer, Socket, type AddressInfo, type ListenOptions, type Server } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { watchAcceptQueue } from '../../lib/nest/overload/accept-queue.js';
@@ -50,7 +50,7 @@ async function start(server: Server, where: ListenOptions, rules: object[] = [{ 
     return admitted.slice(from).filter(Boolean).length;
   };
   const targets = () => connects.mock.calls.map(([[options]]: any) => options);
-  return { ...made, own, stop, burst, targets, probes: () => targets().length - expected };
+  return { ...made, own, accepted, stop, burst, targets, probes: () => targets().length - expected };
 }
 
 describe('the accept queue', () => {
@@ -69,6 +69,20 @@ describe('the accept queue', () => {
     expect(targets()).toEqual(targets().map(() => own));
     await machine.turn(5000);
     expect(await burst(10)).toBe(10);
+  });
+
+  it('is not taken for old because a probe is stuck, as in another worker of a cluster', async () => {
+    const stalled = createServer({ allowHalfOpen: true }, (socket) => afterTest(() => socket.destroy()));
+    await once(stalled.listen(loopback()), 'listening');
+    afterTest(() => void stalled.close());
+    const server = http.createServer();
+    const { burst, accepted } = await start(server, loopback());
+    stalled.on('connection', (socket) => accepted.push(socket));
+    jest.spyOn(server, 'address').mockReturnValueOnce(stalled.address());
+
+    const admitted = [];
+    for (let i = 0; i < 10; i++) admitted.push(await burst(4));
+    expect(admitted).toEqual(Array(10).fill(4));
   });
 
   it('keeps no more than eight probes in a queue that only grows older', async () => {

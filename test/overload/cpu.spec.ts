@@ -83,6 +83,14 @@ describe('highestCpuUsage', () => {
     expect(Math.min(...offer(made, 3, 0.1).slice(3))).toBe(100);
   });
 
+  it('does not hold a long job against the calls that come after a rest', () => {
+    const made = setUp([{ highestCpuUsage: 0.6 }]);
+    made.call();
+    made.machine.work(60_000);
+    made.machine.pass(5000);
+    expect(Math.min(...offer(made, 3, 0.1))).toBe(100);
+  });
+
   it('in a dry run reports about what it would refuse', () => {
     const made = setUp([{ highestCpuUsage: 0.6, dryRun: true }]);
     offer(made, 5, 1);

@@ -91,6 +91,13 @@ describe('maxQueueDelayMs, over many turns', () => {
         expect(longestTurnMs).toBeLessThanOrEqual(110);
       });
 
+      it.each([1000, 1030, 1060])('catches an overload that begins after %d ms of calm', async (ms) => {
+        const made = setUp(RULES);
+        await serve(made, { perMs: 0.35, ms, deferred });
+        const { longestTurnMs } = await serve(made, { perMs: 1.5, ms: 2000, deferred });
+        expect(longestTurnMs).toBeLessThanOrEqual(350);
+      });
+
       it('refuses nothing at 0.9 of its capacity, before an overload or soon after', async () => {
         const made = setUp(RULES);
         expect(await serve(made, { perMs: 0.45, ms: 3000, deferred })).toMatchObject({ refused: 0 });
@@ -117,6 +124,19 @@ describe('maxQueueDelayMs, over many turns', () => {
         await serve(made, { perMs: 0.2, ms: 1000, deferred });
         made.machine.work(2000);
         expect(await serve(made, { perMs: 0.2, ms: 1000, deferred })).toMatchObject({ refused: 0 });
+      });
+
+      it('holds a lone stall against no later call, beside a background job', async () => {
+        const made = setUp(RULES);
+        const load = { perMs: 0.2, deferred, backgroundMs: 30 };
+        const refused = [];
+        // The stall falls at each point of a period.
+        for (const ms of [1500, 1550, 1600]) {
+          await serve(made, { ...load, ms });
+          made.machine.work(2000);
+          refused.push((await serve(made, { ...load, ms: 1500 })).refused);
+        }
+        expect(refused).toEqual([0, 0, 0]);
       });
 
       it('holds old stalls against no later burst', async () => {

@@ -29,6 +29,15 @@ describe('qps and maxThread', () => {
   });
 });
 
+describe('avgRt', () => {
+  it('refuses while the mean of the last second is above it, and no longer', () => {
+    const { machine, call } = setUp([{ avgRt: 100 }]);
+    expect([call(50), call(150), call(200), call()]).toEqual([true, true, true, false]);
+    machine.pass(1000);
+    expect(call()).toBe(true);
+  });
+});
+
 describe('highestSystemLoad', () => {
   /** Ten seconds of 16 calls at once, of 100 ms each. */
   function afterSteadyWork(load: number) {
@@ -52,6 +61,43 @@ describe('highestSystemLoad', () => {
     const { enter } = afterSteadyWork(9);
     expect(admittedOf(500, () => enter().admitted)).toBe(29);
     expect(admittedOf(500, () => enter(true).admitted)).toBe(28);
+  });
+
+  it('remembers what it has carried through a quiet night', () => {
+    const { enter, machine } = afterSteadyWork(9);
+    machine.pass(3_600_000);
+    expect(admittedOf(16, () => enter().admitted)).toBe(16);
+  });
+
+  it('takes streams that have answered for no backlog', () => {
+    const { enter, machine } = afterSteadyWork(0);
+    machine.pass(1000);
+    machine.load = 9;
+    const stream = () => {
+      const entry = enter();
+      return entry.admitted && (entry.respond('success'), true);
+    };
+    expect(admittedOf(500, stream)).toBe(500);
+  });
+
+  it('does not refuse for ever because of calls that never end', () => {
+    const { enter, machine } = afterSteadyWork(9);
+    admittedOf(500, () => enter().admitted);
+    machine.pass(10_000);
+    expect(admittedOf(16, () => enter().admitted)).toBe(16);
+  });
+
+  it('does not take a second of quick calls for the speed of slow ones', () => {
+    const { machine, sentinel, call } = setUp([{ highestSystemLoad: 4 }]);
+    const slowCalls = () => {
+      const entries = Array.from({ length: 5 }, () => sentinel.enter('route', inbound));
+      machine.pass(1000);
+      return admittedOf(5, (i) => entries[i].admitted && (entries[i].exit(), true));
+    };
+    for (let i = 0; i < 10; i++) slowCalls();
+    for (let i = 0; i < 3; i++) machine.pass(call(1) ? 1000 : 0);
+    machine.load = 9;
+    expect(Array.from({ length: 10 }, slowCalls)).toEqual(Array(10).fill(5));
   });
 
   it('finds its way up from a start on a loaded host', () => {

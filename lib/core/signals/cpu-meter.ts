@@ -12,6 +12,8 @@ import type { SignalSource } from './source.js';
 export class CpuMeter {
   /** From 0 to 1, between the last two samples. */
   share = 0;
+  /** The time between them that the share leaves over. */
+  spareMs = 0;
   private last: { atMs: number; cpuTimeMs: number; loopBusyMs: number } | undefined;
 
   constructor(private readonly source: SignalSource) {}
@@ -24,7 +26,9 @@ export class CpuMeter {
     this.last = next;
     if (last !== undefined) {
       const perCoreMs = (next.cpuTimeMs - last.cpuTimeMs) / Math.min(source.cores(), cpuQuota(source));
-      this.share = Math.min(1, Math.max(perCoreMs, next.loopBusyMs - last.loopBusyMs) / (now - last.atMs));
+      const elapsedMs = now - last.atMs;
+      this.share = Math.min(1, Math.max(perCoreMs, next.loopBusyMs - last.loopBusyMs) / elapsedMs);
+      this.spareMs = (1 - this.share) * elapsedMs;
     }
     return true;
   }

@@ -7,6 +7,8 @@ import { Throttle } from '../signals/throttle.js';
 const WATCHING_PERIOD_MS = 1000;
 const SHEDDING_PERIOD_MS = 250;
 const BURST_MS = 100;
+/** A period ends only when a call comes. If it had this much time to spare, its work may be long past. */
+const REST_MS = 2000;
 
 /** Each period, scales the rate of admitted calls by `limit / CPU share`, which holds the share at the limit. */
 export class CpuShedder {
@@ -20,8 +22,10 @@ export class CpuShedder {
 
   admits(call: Call, limit: number): boolean {
     const { meter, throttle } = this;
-    if (meter.refresh(call.now, throttle.open ? WATCHING_PERIOD_MS : SHEDDING_PERIOD_MS))
-      throttle.steer(meter.share === 0 ? Infinity : limit / meter.share, BURST_MS, call.now);
+    if (meter.refresh(call.now, throttle.open ? WATCHING_PERIOD_MS : SHEDDING_PERIOD_MS)) {
+      const rested = meter.share === 0 || meter.spareMs > REST_MS;
+      throttle.steer(rested ? Infinity : limit / meter.share, BURST_MS, call.now);
+    }
     return throttle.admits(call);
   }
 }

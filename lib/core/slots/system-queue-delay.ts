@@ -1,10 +1,14 @@
 import type { Call } from '../call.js';
 import type { Engine } from '../engine.js';
+import { Peak } from '../signals/peak.js';
 import { Throttle } from '../signals/throttle.js';
 
 const SHORTEST_PERIOD_MS = 50;
 /** Fewer calls than this in a period are not what made its turns long. */
 const FEWEST_TO_BLAME = 8;
+/** Nor are calls that would each have had to cost this many times the most that they lately did. */
+const COST_SLACK = 2;
+const COST_MEMORY_MS = 1000;
 /** How far the rate is set above what was served when turns are short, and below it when they are twice the limit. */
 const GAIN = 0.25;
 /** One turn may admit work for this share of the limit, as an async call waits through two turns or more. */
@@ -19,6 +23,8 @@ const BURST_SHARE = 0.5;
  */
 export class QueueDelayShedder {
   private readonly throttle: Throttle;
+  private readonly msPerCall = new Peak();
+  private servedBefore = 0;
   private periodBeganAt = -Infinity;
   private busyMsBeforePeriod = 0;
 
@@ -45,13 +51,22 @@ export class QueueDelayShedder {
   private endPeriod(now: number, periodMs: number): void {
     const { throttle } = this;
     const { loop, source } = this.engine;
-    const busyMs = source.loopBusyMs();
-    const busyShare = Math.min(1, (busyMs - this.busyMsBeforePeriod) / (now - this.periodBeganAt));
+    const busyMs = source.loopBusyMs() - this.busyMsBeforePeriod;
+    const busyShare = Math.min(1, busyMs / (now - this.periodBeganAt));
     const strain = loop.strain.after(this.periodBeganAt) / periodMs;
     const factor = (1 + GAIN * (1 - Math.min(strain, 2))) / busyShare;
-    const blameless = throttle.open && throttle.served < FEWEST_TO_BLAME;
+    const blameless = throttle.open && !this.callsExplain(busyMs);
+    this.msPerCall.add(busyMs / Math.max(throttle.served, 1), now);
+    this.servedBefore = throttle.served;
     throttle.steer(blameless ? Infinity : factor, BURST_SHARE * periodMs, now);
     this.periodBeganAt = now;
-    this.busyMsBeforePeriod = busyMs;
+    this.busyMsBeforePeriod += busyMs;
+  }
+
+  /** Whether this period's calls, and those that the last one may have left unfinished, can have taken so long. */
+  private callsExplain(busyMs: number): boolean {
+    const { served } = this.throttle;
+    const usualMs = this.msPerCall.after(this.periodBeganAt - COST_MEMORY_MS) || Infinity;
+    return served >= FEWEST_TO_BLAME && busyMs <= COST_SLACK * usualMs * (served + this.servedBefore);
   }
 }

@@ -58,12 +58,15 @@ const JUDGES: Record<SystemField, JudgeFactory> = {
 
   avgRt(limit, engine, memory) {
     const times = memory.recall(() => new ResponseTimes(engine));
-    return timedBy(times, (call) => (times.meanMs(call.now) > limit ? call.refuse() : PASS));
+    return holding(
+      () => times,
+      (call) => (times.meanMs(call.now) > limit ? call.refuse() : PASS),
+    );
   },
 
   highestSystemLoad(limit, engine, memory) {
     const shedder = memory.recall(() => new LoadShedder(engine));
-    return timedBy(shedder, once(shedder, limit));
+    return holding(() => shedder.newHold(), once(shedder, limit));
   },
 
   highestCpuUsage(limit, { source }, memory, dryRun) {
@@ -81,10 +84,10 @@ function once(shedder: Shedder, limit: number): Judge {
   return (call) => (call.options.screened || shedder.admits(call, limit) ? PASS : call.refuse());
 }
 
-function timedBy(timer: Hold, judge: Judge): Judge {
+function holding(holdFor: () => Hold, judge: Judge): Judge {
   return (call) => {
     const answer = judge(call);
-    if (answer === PASS) call.hold(timer);
+    if (answer === PASS) call.hold(holdFor());
     return answer;
   };
 }

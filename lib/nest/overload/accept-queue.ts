@@ -88,9 +88,11 @@ class AcceptQueue implements OuterQueue {
     this.acceptedAt = now;
     this.busyMsAtAccept = busyMs;
 
-    const isProbe = this.probes.some((probe) => probe.arrivedAs(socket));
+    // Probes that one has overtaken are not in the queue: they were lost, or went to a worker that has stalled.
+    const arrived = this.probes.findIndex((probe) => probe.arrivedAs(socket)) + 1;
+    this.withdrawProbes(arrived);
     if (this.probes.length > 0) this.probes = this.probes.filter((probe) => probe.waitsOn());
-    if (isProbe || now < this.nextProbeAt || this.probes.length >= MOST_PROBES) return;
+    if (arrived > 0 || now < this.nextProbeAt || this.probes.length >= MOST_PROBES) return;
     const probe = Probe.send(this.server, socket, now);
     if (probe) this.probes.push(probe);
     this.nextProbeAt = now + spacingMs;
@@ -100,8 +102,8 @@ class AcceptQueue implements OuterQueue {
     return Math.max(SPACING * this.limitMs, SLEEP_MS);
   }
 
-  private withdrawProbes(): void {
-    for (const probe of this.probes.splice(0)) probe.withdraw();
+  private withdrawProbes(oldest = this.probes.length): void {
+    for (const probe of this.probes.splice(0, oldest)) probe.withdraw();
   }
 
   /** Since the last connection was accepted. */

@@ -30,9 +30,7 @@ export class Probe {
   arrivedAs(accepted: Socket): boolean {
     const { destroyed, localPort, localAddress } = this.socket;
     if (destroyed || localPort === undefined) return false;
-    if (accepted.remotePort !== localPort || !accepted.remoteAddress?.endsWith(localAddress!)) return false;
-    this.withdraw();
-    return true;
+    return accepted.remotePort === localPort && accepted.remoteAddress?.endsWith(localAddress!) === true;
   }
 
   /** Notes that another connection was accepted. A probe that a full queue has not let in by the second gives up. */
