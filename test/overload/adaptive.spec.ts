@@ -24,8 +24,18 @@ describe('adaptive concurrency in front of a simulated dependency', () => {
       const fixed = new Simulation(concurrencyRule(capacity, false), dependency).run(overload(capacity));
       adaptive.run(overload(capacity, 20));
       const goodput = adaptive.run(overload(capacity, 45)).succeeded / 45;
-      expect(goodput / (fixed.succeeded / 15)).toBeGreaterThan(0.85);
+      expect(goodput / (fixed.succeeded / 15)).toBeGreaterThan(0.9);
     }
+  });
+
+  it.each([1, 2, 3])('does not stay where time-outs hide the slow calls, with seed %d', (seed) => {
+    const dependency = DEPENDENCIES['the same, 5% of calls 20 times slower'];
+    const simulation = new Simulation({ flow: [ADAPTIVE] }, dependency, seed);
+    const busy = (capacity: number, seconds: number) => ({ seconds, capacity, perSecond: 4500 });
+    simulation.run(busy(30, 80));
+    simulation.run(busy(15, 20));
+    // Fifteen at once, of 19.5 ms on average.
+    expect(simulation.run(busy(15, 60)).succeeded / 60).toBeGreaterThan((0.85 * 15) / 0.0195);
   });
 
   it.each(kinds)('refuses nothing of a light load: %s', (_, dependency) => {
@@ -36,7 +46,7 @@ describe('adaptive concurrency in front of a simulated dependency', () => {
   it('acts on a collapse that stays below the count', () => {
     const simulation = new Simulation({ flow: [{ ...ADAPTIVE, count: 5000 }] }, thrashing);
     simulation.run({ seconds: 5, capacity: 40, perSecond: 1000 });
-    simulation.run({ seconds: 10, capacity: 10, perSecond: 1000 });
+    simulation.run({ seconds: 15, capacity: 10, perSecond: 1000 });
     expect(Math.abs(limitIn(simulation) - 10)).toBeLessThanOrEqual(2);
   });
 
@@ -82,9 +92,9 @@ describe('adaptive concurrency, call by call', () => {
     sentinel.loadRules(concurrencyRule(count, true));
     const fill = () =>
       Array.from({ length: 250 }, () => sentinel.enter('dependency')).filter((each) => each.admitted);
-    /** Twenty times over, fills every slot and ends the calls after 10 ms. */
+    /** Forty times over, fills every slot and ends the calls after 10 ms. */
     const waves = (end: (entry: Entry) => void) => {
-      for (let wave = 0; wave < 20; wave++) {
+      for (let wave = 0; wave < 40; wave++) {
         const entries = fill();
         clock.pass(10);
         entries.forEach(end);

@@ -1,10 +1,12 @@
 import { Round } from './round.js';
 
 /** More concurrency is worth having while the gradient is below this. */
-const BREAK_EVEN = 0.85;
+const BREAK_EVEN = 0.9;
 
 /** Steps are logarithms of the factor by which the limit changes. */
 const SMALLEST_STEP = 0.04;
+/** On a broad peak, smaller steps among noisy calls would only wander. */
+const NOISY_STEP = 0.11;
 const CLEAR_STEP = 0.15;
 const LARGEST_STEP = Math.LN2;
 /** Too high a limit does more harm, and slows the rounds that would correct it. */
@@ -14,8 +16,10 @@ const STEP_GROWTH = 1.5;
 const STEPS_BEFORE_GROWTH = 3;
 
 const FEWEST_CALLS = 30;
-/** A round lasts until its standard error is this share of the step that it judges, or this many response times. */
+/** A round lasts until its standard error is this share of the step that it judges. */
 const PRECISION = 0.2;
+/** In response times. A shorter round would hold only the quickest of its calls. */
+const SHORTEST_ROUND = 8;
 const LONGEST_ROUND = 100;
 
 const FEWEST_CALLS_WHILE_CALM = 100;
@@ -83,6 +87,7 @@ export class GradientSearch {
     const inUse = Math.min(round.peak, limit);
     if (round.successShare < COLLAPSED && inUse >= FEWEST_TO_BLAME) return this.move(inUse, -LARGEST_STEP);
     if (!round.full) return round.calls < FEWEST_CALLS_WHILE_CALM ? undefined : this.watch(limit, inUse);
+    if (round.calls < SHORTEST_ROUND * limit) return undefined;
     if (this.previous !== undefined) return this.followGradient(limit, this.previous);
     if (this.roundsOfRest-- > 0) return this.watch(limit, inUse);
     if (limit === 1) return this.move(limit, SMALLEST_STEP);
@@ -96,13 +101,13 @@ export class GradientSearch {
     const slowed = slowness - previous.slowness;
     const dependencyChanged =
       slowed - 3 * Math.hypot(error, previous.error) > 3 * Math.max(moved, 0) + CLEAR_STEP;
-    if (dependencyChanged) return this.backOff(limit, previous.slowness);
+    if (dependencyChanged) return this.startOver(limit, previous.slowness);
     if (error > PRECISION * Math.abs(moved) && calls < LONGEST_ROUND * limit) return undefined;
 
     const direction = slowed / moved < BREAK_EVEN ? 1 : -1;
     const turned = direction !== Math.sign(this.step);
     const growth = turned ? 1 / 2 : this.stepsOneWay >= STEPS_BEFORE_GROWTH ? STEP_GROWTH : 1;
-    const aboveNoise = Math.min(3 * error, CLEAR_STEP);
+    const aboveNoise = Math.max(Math.min(5 * error, NOISY_STEP), Math.min(2.3 * error, CLEAR_STEP));
     return this.move(limit, direction * Math.max(Math.abs(this.step) * growth, aboveNoise, SMALLEST_STEP));
   }
 
@@ -115,6 +120,14 @@ export class GradientSearch {
     this.usualSlowness +=
       (slowness - this.usualSlowness) / Math.min(++this.calmRounds, CALM_ROUNDS_REMEMBERED);
     return full ? limit : Math.max(limit, 2 * inUse);
+  }
+
+  /** A round in which the dependency changed is no yardstick, so the next one backs off by what slowness remains. */
+  private startOver(limit: number, earlierSlowness: number): number {
+    const next = this.backOff(limit, earlierSlowness);
+    this.previous = undefined;
+    this.usualSlowness = earlierSlowness;
+    return next;
   }
 
   /** Response times that have grown fourfold call for half the limit. */
