@@ -43,8 +43,12 @@ async function against<Result>(
 }
 
 async function measure(route: Route): Promise<void> {
-  const { goodput: capacity } = await against({}, route, (client) => client.closedLoop(CLIENTS, 2));
-  const overload = (client: Client, seconds: number) => client.openLoop(3 * capacity, seconds);
+  // A few clients fall into step, and leave the CPU idle while they all await.
+  const capacity = await against({}, route, async (client) => {
+    const few = await client.closedLoop(CLIENTS, 2);
+    return Math.max(few.goodput, (await client.closedLoop(3 * CLIENTS, 3)).goodput);
+  });
+  const overload = (client: Client) => client.openLoop(3 * capacity, sized(6, 4));
   const row = (name: string, tally: Tally) => [
     name,
     figure(percent(tally.goodput, capacity)),
@@ -55,7 +59,7 @@ async function measure(route: Route): Promise<void> {
   const { closed, light, overloaded } = await against(OURS, route, async (client) => ({
     closed: await client.closedLoop(CLIENTS, sized(2, 1)),
     light: await client.openLoop(0.7 * capacity, sized(2, 1)),
-    overloaded: await overload(client, sized(6, 4)),
+    overloaded: await overload(client),
   }));
   const targets = [
     verdict(percent(overloaded.goodput, capacity), { atLeast: 90 }, '%'),
@@ -63,7 +67,7 @@ async function measure(route: Route): Promise<void> {
   ];
   const rows = [[...row('nestjs-sentinel', overloaded), targets.join('; ')]];
   for (const [name, protection] of sized(Object.entries(OTHERS), []))
-    rows.push(row(name, await against(protection, route, (client) => overload(client, 2))));
+    rows.push(row(name, await against(protection, route, overload)));
   table([`3 × ${figure(capacity)} requests a second`, 'Goodput, %', 'Missed, %', 'p99, ms', 'Targets'], rows);
 
   const healthy = Object.entries({ '0.7 of capacity': light, [`${CLIENTS} closed-loop clients`]: closed });
@@ -78,7 +82,7 @@ async function measure(route: Route): Promise<void> {
 
 note(
   `Overload: maxQueueDelayMs is ${TARGET_MS}. Goodput is the replies within ${DEADLINE_MS} ms, from the first ` +
-    `moment of overload, as a share of what the unprotected app serves to ${CLIENTS} closed-loop clients.`,
+    `moment of overload, as a share of the most that the unprotected app serves to ${CLIENTS} or ${3 * CLIENTS} closed-loop clients.`,
 );
 for (const handler of ['sync', 'mixed', 'async']) {
   for (const keepAlive of [true, false]) {
