@@ -140,7 +140,7 @@ export class SharedLimit extends Limit {
       Ticket.file(claim, call, this.outbox, deciding);
     }
     if (deciding) {
-      if (byShare === REFUSE) this.countBeyondShare(call);
+      if (byShare === REFUSE) this.countBeyondShare(call, key);
       call.borrowedAt = borrowedAt;
       return PASS;
     }
@@ -149,10 +149,9 @@ export class SharedLimit extends Limit {
   }
 
   /** Redis may admit it. A queue is not charged, as its debt would grow without end; a bucket is empty already. */
-  private countBeyondShare(call: Entry): void {
-    const { counters } = this;
-    if (counters instanceof SingleCounter && (this.leases || shapeOf(this.rule) === 'reject'))
-      counters.count(call);
+  private countBeyondShare(call: Entry, key: string): void {
+    const counters = this.counters as SingleCounter | KeyedCounters;
+    if (this.leases || shapeOf(this.rule) === 'reject') counters.count(call, key);
   }
 
   private resize(): void {

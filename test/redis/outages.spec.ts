@@ -107,13 +107,21 @@ describe('the share', () => {
     expect(await burst(a, 20)).toBe(3);
   });
 
-  it('counts the running calls that Redis admitted beyond it', async () => {
-    const a = await withoutRedis(2, { flow: [{ count: 10, grade: 'concurrency' }] }, async (first) => {
-      const running = await Promise.all(Array.from({ length: 9 }, () => hold(first)));
-      for (const entry of running.slice(0, 5)) entry.exit();
-    });
-    expect([(await hold(a)).admitted, (await hold(a)).admitted]).toEqual([true, false]);
-  });
+  it.each(['default', 'other'])(
+    'counts the running calls that Redis admitted beyond it (%s)',
+    async (limitApp) => {
+      const web = { origin: 'web' };
+      const a = await withoutRedis(
+        2,
+        { flow: [{ count: 10, grade: 'concurrency', limitApp }] },
+        async (first) => {
+          const running = await Promise.all(Array.from({ length: 9 }, () => hold(first, web)));
+          for (const entry of running.slice(0, 5)) entry.exit();
+        },
+      );
+      expect([(await hold(a, web)).admitted, (await hold(a, web)).admitted]).toEqual([true, false]);
+    },
+  );
 
   it('counts the calls in the window that Redis admitted beyond it', async () => {
     const a = await withoutRedis(2, hourly(20), (first) => burst(first, 15));

@@ -96,10 +96,14 @@ export class KeyedCounters implements Counters, RowPolicy<Row> {
     const shaper = this.shaperFor(key);
     const state = this.stateFor(key, call.now);
     const answer = shaper.check(state, call);
-    if (answer !== REFUSE)
-      call.hold(new KeyCharge(this.engine.clock, shaper, state, this.refundsSuccess, this, key));
+    if (answer !== REFUSE) this.count(call, key, shaper, state);
     else if (call.cost <= shaper.limit) state.refusedCost = Math.ceil(call.cost);
     return answer;
+  }
+
+  /** Charges a call without judging it. */
+  count(call: Call, key: string, shaper = this.shaperFor(key), state = this.stateFor(key, call.now)): void {
+    call.hold(new KeyCharge(this.engine.clock, shaper, state, this.refundsSuccess, this, key));
   }
 
   /** A new key takes its row only once it is charged, so that refused calls push no one out. */
