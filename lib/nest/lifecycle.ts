@@ -22,13 +22,17 @@ import { Runtime } from './runtime.js';
 import { HttpTransport } from './transports/http.js';
 import { Transports } from './transports/transports.js';
 
+const BOUND_ENHANCERS = [
+  [SentinelGuard, 'guard'],
+  [SentinelInterceptor, 'interceptor'],
+] as const;
+
 /** Sets Sentinel up in an application, in two steps, and takes it down. */
 @Injectable()
 export class Lifecycle implements OnModuleInit, OnModuleDestroy {
   private readonly runtime: Runtime;
-  private readonly guard: SentinelGuard;
-  private readonly interceptor: SentinelInterceptor;
   private readonly running = new Subscription();
+  private initialised = false;
 
   constructor(
     @Inject(NestSentinel) private readonly sentinel: NestSentinel,
@@ -41,8 +45,6 @@ export class Lifecycle implements OnModuleInit, OnModuleDestroy {
   ) {
     const plans = new Plans(sentinel, new RouteNames(config, modules), moduleRef);
     this.runtime = new Runtime(sentinel, plans, new Transports(new HttpTransport(adapterHost, config)));
-    this.guard = new SentinelGuard(ref);
-    this.interceptor = new SentinelInterceptor(ref);
   }
 
   /**
@@ -60,6 +62,9 @@ export class Lifecycle implements OnModuleInit, OnModuleDestroy {
 
   /** The second step, once every provider exists and the routes are laid out. */
   async onModuleInit(): Promise<void> {
+    // On Nest 11, a hybrid application whose listener has `deferInitialization` runs the hooks twice.
+    if (this.initialised) return;
+    this.initialised = true;
     const { sentinel, running } = this;
     stampInstances(this.modules, this.ref);
     const hosts = await this.instrumentHosts();
@@ -88,14 +93,14 @@ export class Lifecycle implements OnModuleInit, OnModuleDestroy {
 
   /** Not as `APP_GUARD` and the like, which would put them behind the root module's own. */
   private registerEnhancers(): void {
-    const { config, runtime } = this;
+    const { config, runtime, ref } = this;
     if (config.getGlobalGuards().some((guard) => guard instanceof SentinelGuard)) {
       throw new Error(
         'SentinelModule is imported with forRoot more than once. It is global, so once is enough',
       );
     }
-    config.getGlobalGuards().unshift(this.guard);
-    if (runtime.protectsAll) config.getGlobalInterceptors().unshift(this.interceptor);
+    config.getGlobalGuards().unshift(new SentinelGuard(ref));
+    if (runtime.protectsAll) config.getGlobalInterceptors().unshift(new SentinelInterceptor(ref));
     // Nest tries filters from the last to the first.
     config.getGlobalFilters().unshift(new RefusalFilter(runtime.transports));
   }
@@ -105,11 +110,9 @@ export class Lifecycle implements OnModuleInit, OnModuleDestroy {
     for (const { module, methods } of hosts) {
       for (const method of methods) instrument(method, this.runtime.protectsAll);
       // Enhancers that are bound by class resolve in the host's module, and Nest has already scanned that.
-      if (!module.injectables.has(SentinelGuard)) {
-        module.addInjectable({ provide: SentinelGuard, useValue: this.guard }, 'guard');
-      }
-      if (!module.injectables.has(SentinelInterceptor)) {
-        module.addInjectable({ provide: SentinelInterceptor, useValue: this.interceptor }, 'interceptor');
+      for (const [Enhancer, kind] of BOUND_ENHANCERS) {
+        if (module.injectables.has(Enhancer)) continue;
+        module.addInjectable({ provide: Enhancer, useValue: new Enhancer(this.ref) }, kind);
       }
     }
     await this.runtime.transports.load(

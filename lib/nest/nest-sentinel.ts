@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import {
   LAYERS,
   parseRulesOrThrow,
@@ -11,7 +12,7 @@ import {
 import type { Vet } from '../core/rules/parse-rules.js';
 import { CallerDemand } from './calls/caller-demand.js';
 import { Caller } from './calls/caller.js';
-import type { SentinelModuleOptions } from './options.js';
+import { NOT_ASYNC, type SentinelModuleOptions } from './options.js';
 import { objectionToWaiting } from './rules/plain-values.js';
 import { Selectors } from './selectors.js';
 import { HttpBlockException } from './transports/refusals.js';
@@ -63,8 +64,13 @@ export class NestSentinel extends Sentinel {
     this.rules.set(LAYERS.loadRules, parseRulesOrThrow(rules, 'loadRules', this.vet));
   }
 
-  /** Objects to a rule that names a method which cannot wait, and would have it wait. */
+  refuseWaiting(): void {
+    for (const entry of this.engine.waiting.list()) entry.drop({ kind: 'system' });
+  }
+
+  /** Objects to a rule whose key is async, or that would make a method wait which cannot. */
   readonly vet: Vet = (kinded) => {
+    if (kinded.kind === 'paramFlow' && types.isAsyncFunction(kinded.rule.key)) return ['key', NOT_ASYNC];
     const place = kinded.kind === 'system' ? undefined : this.synchronous.get(kinded.rule.resource);
     return place === undefined ? undefined : objectionToWaiting(kinded, place);
   };

@@ -1,3 +1,4 @@
+import { types } from 'node:util';
 import type { ExecutionContext } from '@nestjs/common';
 import { z } from 'zod';
 import {
@@ -33,23 +34,43 @@ export interface SentinelModuleOptions extends SentinelOptions {
 export const callable = z.custom((value) => typeof value === 'function', 'must be a function');
 export const flag = z.boolean('must be true or false');
 
-// The engine checks the options that are its own.
-const moduleOptions = z.object(
-  {
-    origin: z.custom(isSelector, 'must be a path or a function').optional(),
-    selectors: z.record(z.string(), callable, 'must be an object of functions').optional(),
-    sources: z.array(z.unknown(), 'must be a list').optional(),
-    headers: flag.optional(),
-    protect: z.enum(['all', 'decorated'], "must be 'all' or 'decorated'").optional(),
-  },
-  'must be an object',
-);
+export const NOT_ASYNC = 'must not be async, as a selector gives its value at once';
+export const notAsync = z.refine((selector) => !types.isAsyncFunction(selector), NOT_ASYNC);
+
+const checkedElsewhere = z.unknown();
+const moduleOptions = z
+  .strictObject(
+    {
+      origin: z.custom(isSelector, 'must be a path or a function').check(notAsync),
+      selectors: z.record(z.string(), callable.check(notAsync), 'must be an object of functions'),
+      sources: z.array(z.unknown(), 'must be a list'),
+      headers: flag,
+      protect: z.enum(['all', 'decorated'], "must be 'all' or 'decorated'"),
+      rules: checkedElsewhere,
+      clock: checkedElsewhere,
+      sampleCount: checkedElsewhere,
+      coldFactor: checkedElsewhere,
+      maxKeys: checkedElsewhere,
+      slots: checkedElsewhere,
+      dryRun: checkedElsewhere,
+      signals: checkedElsewhere,
+      cluster: checkedElsewhere,
+    } satisfies Record<keyof SentinelModuleOptions, z.ZodType>,
+    'must be an object',
+  )
+  .partial();
 
 export function isSelector(option: unknown): option is Selector {
   return typeof option === 'function' || (typeof option === 'string' && option !== '');
 }
 
-export function checkModuleOptions(options: SentinelModuleOptions): SentinelModuleOptions {
+export function checkModuleOptions(options: SentinelModuleOptions | undefined): SentinelModuleOptions {
+  if (options === undefined) {
+    throw new TypeError(
+      'SentinelModule has no options. Import it only once, as SentinelModule.forRoot(), ' +
+        'or with a forRootAsync whose factory returns an object',
+    );
+  }
   checkOptions(moduleOptions, options, 'SentinelModule');
   return options;
 }

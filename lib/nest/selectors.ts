@@ -63,7 +63,7 @@ export class Selectors {
   private compile(selector: Selector): Reader {
     const select = typeof selector === 'string' ? (this.named.get(selector) ?? selector) : selector;
     if (typeof select === 'function')
-      return (arrival) => select(requestOf(arrival), arrival?.executionContext);
+      return (arrival) => noPromise(select(requestOf(arrival), arrival?.executionContext));
     if (select === 'ip') return (arrival) => arrival && this.ipOf(arrival);
     const path = (select.startsWith('headers.') ? select.toLowerCase() : select).split('.');
     return (arrival) => readPath(requestOf(arrival), path);
@@ -86,4 +86,11 @@ export class Selectors {
 
 function requestOf(arrival: Arrival | undefined): unknown {
   return arrival?.transport.request(arrival.executionContext.getArgs());
+}
+
+function noPromise(value: unknown): unknown {
+  if (!(value instanceof Promise)) return value;
+  // Nobody awaits it, so its rejection would end the process.
+  value.catch(() => {});
+  throw new TypeError('A selector must give its value at once, not a promise');
 }

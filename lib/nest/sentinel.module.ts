@@ -1,5 +1,6 @@
 import { ConfigurableModuleBuilder, Global, Module, type DynamicModule } from '@nestjs/common';
 import { Sentinel } from '../core/index.js';
+import { FirstToCloseModule } from './first-to-close.module.js';
 import { Lifecycle } from './lifecycle.js';
 import { NestSentinel } from './nest-sentinel.js';
 import { checkModuleOptions, type SentinelModuleOptions } from './options.js';
@@ -15,11 +16,12 @@ const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } =
 /** Import it once, with `forRoot` or `forRootAsync`. It is global, and makes `Sentinel` injectable. */
 @Global()
 @Module({
+  imports: [FirstToCloseModule],
   providers: [
     {
       provide: NestSentinel,
-      useFactory: (options: SentinelModuleOptions = {}) => new NestSentinel(checkModuleOptions(options)),
-      inject: [MODULE_OPTIONS_TOKEN],
+      useFactory: (options?: SentinelModuleOptions) => new NestSentinel(checkModuleOptions(options)),
+      inject: [{ token: MODULE_OPTIONS_TOKEN, optional: true }],
     },
     { provide: Sentinel, useExisting: NestSentinel },
     RuntimeRef,

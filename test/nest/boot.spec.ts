@@ -48,6 +48,9 @@ describe('the boot stops, naming the place', () => {
     [{ flowRules: { count: 1 } }, /Shop\.list: flowRules must be a list of rules, got { count: 1 }/],
     [{ flowRule: [] }, /Shop\.list: flowRule is not an option/],
     [{ cost: -2 }, /Shop\.list: cost must be .* got -2/],
+    [{ cost: async () => 1 }, /Shop\.list: cost must not be async/],
+    [{ prioritized: async () => false }, /Shop\.list: prioritized must not be async/],
+    [{ paramFlowRules: [{ key: async () => 'a', count: 1 }] }, /"GET \/": key must not be async/],
     [{ cost: NaN }, /Shop\.list: cost must be .* got NaN/],
     [{ exceptionsToIgnore: [undefined] }, /Shop\.list: exceptionsToIgnore\.0 must be/],
     [{ blockHandler: 'bussy' }, /blockHandler of Shop\.list, "bussy", is not a method of Shop/],
@@ -65,6 +68,9 @@ describe('the boot stops, naming the place', () => {
     [{ protect: 'some' }, /SentinelModule: protect must be 'all' or 'decorated', got "some"/],
     [{ origin: 3 }, /SentinelModule: origin must be a path or a function, got 3/],
     [{ selectors: { tenant: 'headers.tenant' } }, /SentinelModule: selectors\.tenant must be a function/],
+    [{ rule: { flow: [] } }, /SentinelModule: rule is not an option/],
+    [{ origin: async () => 'a' }, /SentinelModule: origin must not be async/],
+    [{ selectors: { user: async () => 'a' } }, /SentinelModule: selectors\.user must not be async/],
     [{ maxKeys: 0 }, /maxKeys must be above 0, got 0/],
   ])('for the module options %j', async (options: any, message) => {
     await expect(startApp({ options })).rejects.toThrow(message);
@@ -109,9 +115,34 @@ describe('the boot stops, naming the place', () => {
     expect(sentinel.getRules().flow).toHaveLength(1);
   });
 
+  it.each([false, {}] as const)(
+    'for the bare class among the imports, beside the options %j',
+    async (options) => {
+      await expect(startApp({ imports: [SentinelModule], options })).rejects.toThrow(
+        /SentinelModule\.forRoot\(\)/,
+      );
+    },
+  );
+
   it('for a second forRoot', async () => {
     await expect(startApp({ imports: [SentinelModule.forRoot()] })).rejects.toThrow(/more than once/);
   });
+});
+
+it('warns once, at the first call, in an app that has forgotten the module, and not of new', async () => {
+  @Controller()
+  @SentinelResource({ flowRules: [{ count: 1 }] })
+  class Reports {
+    @Get()
+    list() {}
+  }
+  for (const Type of [shopWith({ flowRules: [{ count: 1 }] }), Reports]) {
+    const { statuses, logs } = await startApp({ controllers: [Type], options: false });
+    new Type().list();
+    expect(logs).toEqual([]);
+    expect(await statuses('/', 2)).toEqual([200, 200]);
+    expect(logs).toEqual([expect.stringMatching(`^${Type.name}.list .* does not import SentinelModule`)]);
+  }
 });
 
 describe('a rule that cannot work is reported', () => {

@@ -1,6 +1,6 @@
 import { Controller, Get, Header, Param, Query, SetMetadata, UseGuards, UsePipes } from '@nestjs/common';
 import { ApiOperation, DocumentBuilder, SwaggerModule } from '@nestjs/swagger';
-import { SentinelResource } from 'nestjs-sentinel';
+import { SentinelResource, SkipSentinel } from 'nestjs-sentinel';
 import { MODES, startApp } from '../support/app.js';
 
 const limit = SentinelResource({ flowRules: [{ count: 2 }] });
@@ -73,6 +73,60 @@ describe.each(MODES)('protect: %s', (protect) => {
       expect(calls).toEqual(Array(2).fill(['7', 'buyer']));
     },
   );
+
+  it('still acts when another library wraps the route while the providers are made', async () => {
+    const Shop = shopWith(
+      SentinelResource({ flowRules: [{ count: 1 }], blockHandler: () => 'busy' }),
+      nothing,
+    );
+    const trace = () => {
+      const descriptor = Object.getOwnPropertyDescriptor(Shop.prototype, 'find');
+      recordInto([])(Shop.prototype, 'find', descriptor);
+      Object.defineProperty(Shop.prototype, 'find', descriptor);
+    };
+    const { get } = await startApp({ controllers: [Shop], options: { protect }, prepare: trace });
+    expect((await get('/products/7?role=buyer')).body).toEqual({ id: '7', role: 'buyer' });
+    expect((await get('/products/7?role=buyer')).body).toBe('busy');
+  });
+
+  it("does not take a base class's method, reached through super, for a route that is served", async () => {
+    class Crud {
+      @Get()
+      @limit
+      list() {}
+    }
+    @Controller()
+    class Home {
+      @Get()
+      @SentinelResource()
+      index() {}
+    }
+    @Controller('orders')
+    class Orders extends Crud {
+      @Get()
+      list() {
+        return super.list();
+      }
+    }
+    const { statuses, sentinel } = await startApp({ controllers: [Home, Orders], options: { protect } });
+    expect(await statuses('/orders', 3)).toEqual([200, 200, 429]);
+    expect(await statuses('/', 3)).toEqual([200, 200, 200]);
+    expect(sentinel.getRules().flow).toMatchObject([{ resource: 'Crud.list' }]);
+  });
+
+  it("lets a class's own decorator win over the one that it inherits", async () => {
+    @SkipSentinel()
+    class Skipped extends shopWith(nothing, nothing) {}
+    @Controller('limited')
+    @limit
+    class Limited extends Skipped {}
+    @Controller('free')
+    @SkipSentinel()
+    class Free extends Limited {}
+    const { statuses } = await startApp({ controllers: [Limited, Free], options: { protect } });
+    expect(await statuses('/limited/7?role=buyer', 3)).toEqual([200, 200, 429]);
+    expect(await statuses('/free/7?role=buyer', 3)).toEqual([200, 200, 200]);
+  });
 
   it("shows pipes only the method's own parameters", async () => {
     const transform = jest.fn((value) => value);

@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { once } from 'node:events';
 import { connect as connectHttp2 } from 'node:http2';
 import { connect } from 'node:net';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   Body,
   Catch,
@@ -180,7 +181,7 @@ describe.each(SETUPS)('a route on $platform, protect: $protect', ({ platform, pr
   });
 
   it.each(['guard', 'pipe'])(
-    'still runs, in a slot, a request whose client left during a %s',
+    'still runs, in a slot and charged once, a request whose client left during a %s',
     async (stage) => {
       const [before, work] = [new Gate(), new Gate()];
       let socket;
@@ -192,7 +193,7 @@ describe.each(SETUPS)('a route on $platform, protect: $protect', ({ platform, pr
       class Shop {
         @Post()
         @UseGuards(guard)
-        @SentinelResource()
+        @SentinelResource({ flowRules: one })
         save(@Body({ transform: (body) => pass('pipe', body) }) _body: unknown) {
           return work.wait();
         }
@@ -211,6 +212,38 @@ describe.each(SETUPS)('a route on $platform, protect: $protect', ({ platform, pr
       await until(() => inFlight() === 0);
     },
   );
+
+  it('shows the guards no beforeGuards request that must wait and whose client has already left', async () => {
+    const [middleware, canActivate] = [new Gate(), jest.fn(() => true)];
+    let socket;
+    @Controller()
+    class Shop {
+      @Get()
+      @UseGuards({ canActivate })
+      @SentinelResource({ beforeGuards: true, flowRules: queue })
+      signIn() {}
+    }
+    const hold = (request, _response, next) => {
+      socket = request.socket;
+      void (request.headers.slow ? middleware.wait().then(() => next()) : next());
+    };
+    const { get, inFlight } = await startApp({
+      platform,
+      controllers: [Shop],
+      options: { protect },
+      prepare: (app) => app.use(hold),
+    });
+    await get('/');
+    const abort = new AbortController();
+    get('/', { signal: abort.signal, headers: { slow: 'yes' } }).catch(() => {});
+    await until(() => middleware.arrived);
+    abort.abort();
+    await until(() => socket.closed);
+
+    middleware.open();
+    await nextTurn();
+    expect([canActivate.mock.calls.length, inFlight()]).toEqual([1, 0]);
+  });
 
   it("holds beside the app's own global guard, interceptor and catch-all filter", async () => {
     @Controller()
@@ -516,6 +549,34 @@ describe.each(PLATFORMS)('the name of a route on %s', (platform) => {
     ]);
     expect(logs).toEqual([]);
   });
+});
+
+it.each(PLATFORMS)("tells a wildcard from a route's other paths on %s", async (platform) => {
+  @Controller()
+  class Shop {
+    @Get(['index', 'files/*'])
+    list() {}
+  }
+  const options = { rules: { flow: [{ resource: 'GET /files/*', count: 1 }] } };
+  const { statuses } = await startApp({ platform, controllers: [Shop], options });
+  expect([await statuses('/files/a', 2), await statuses('/index', 2)]).toEqual([
+    [200, 429],
+    [200, 200],
+  ]);
+});
+
+it.each(PLATFORMS)('counts HEAD and every spelling of a URL against one route on %s', async (platform) => {
+  @Controller()
+  class Shop {
+    @Get('users/:id')
+    @SentinelResource({ flowRules: [{ count: 3 }] })
+    find() {}
+  }
+  const { get, sentinel } = await startApp({ platform, controllers: [Shop] });
+  for (const path of ['/users/1', '/users/%32?page=2']) expect((await get(path)).status).toBe(200);
+  expect((await get('/users/3', { method: 'HEAD' })).status).toBe(200);
+  expect((await get('/users/4', { method: 'HEAD' })).status).toBe(429);
+  expect(sentinel.resources().map(({ name }) => name)).toEqual(['GET /users/:id']);
 });
 
 it("releases a request made with Fastify's inject", async () => {

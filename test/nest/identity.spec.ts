@@ -97,6 +97,12 @@ describe.each(SETUPS)('on $platform, protect: $protect', ({ platform, protect })
     expect(logs.filter((line) => line.includes('threw'))).toHaveLength(1);
   });
 
+  it('takes a promise for no value, says why, and survives its rejection', async () => {
+    const { withBodies, logs } = await start(per(() => Promise.reject(new Error('no such user'))));
+    expect(await withBodies([{}, {}])).toEqual([201, 429]);
+    expect(logs.filter((line) => line.includes('not a promise'))).toHaveLength(1);
+  });
+
   it('admits only the origins on an allow list, and no origin only past a deny list', async () => {
     const origin = 'headers.x-app';
     const allow = await start({ authorityRules: [{ limitApp: 'a,b' }], fallback: () => 'never' }, { origin });

@@ -90,6 +90,27 @@ describe('a method keeps its shape', () => {
     expect(await lastValueFrom(prices)).toBe('busy');
   });
 
+  it.each(['value', 'observable'] as const)(
+    'the promise of an async method that claims a %s',
+    async (returns) => {
+      const gate = new Gate();
+      @Injectable()
+      class Work {
+        @SentinelResource({ flowRules: alone, returns })
+        async slow() {
+          await gate.wait();
+        }
+      }
+      const { service, inFlight } = await boot(Work);
+      const first = service.slow();
+      expect(inFlight()).toBe(1);
+      await expect(service.slow()).rejects.toBeInstanceOf(BlockException);
+      gate.open();
+      await first;
+      expect(inFlight()).toBe(0);
+    },
+  );
+
   it('a lazy thenable, which is run once', async () => {
     const then = jest.fn((resolve) => resolve('rows'));
     @Injectable()
@@ -181,6 +202,22 @@ describe('every way out frees the slot once', () => {
     expect(inFlight()).toBe(0);
   });
 
+  it("the app closing, before a module's hook waits for a queued call or makes one of its own", async () => {
+    const worker = { onModuleDestroy: jest.fn() };
+    const { module, service, clock } = await boot(Work, {}, [Work, { provide: 'worker', useValue: worker }]);
+    await service.queued(() => {});
+    const queued = service.queued(() => {}).catch((block) => block.kind);
+    const results = [];
+    worker.onModuleDestroy.mockImplementationOnce(async () => {
+      results.push(await queued);
+      const last = service.queued(() => 'flushed');
+      await clock.advance(1000);
+      results.push(await last);
+    });
+    await module.close();
+    expect(results).toEqual(['system', 'flushed']);
+  });
+
   it('the app closing', async () => {
     const { service, module, inFlight } = await boot(Work);
     await service.queued(() => {});
@@ -189,6 +226,28 @@ describe('every way out frees the slot once', () => {
     expect(await calls).toMatchObject([{ reason: { kind: 'system' } }, { reason: { kind: 'system' } }]);
     expect(inFlight()).toBe(0);
   });
+});
+
+it("takes the failure of a call that its caller has aborted for no fault of the work's", async () => {
+  @Injectable()
+  class Search {
+    @SentinelResource({
+      degradeRules: [{ grade: 'error-count', count: 1, minRequestAmount: 1, timeWindow: 5 }],
+      fallback: () => 'from the cache',
+    })
+    async find({ signal }: { signal: AbortSignal }) {
+      await nextTurn(undefined, { signal });
+      return 'found';
+    }
+  }
+  const { service } = await boot(Search);
+  for (let round = 0; round < 3; round++) {
+    const abort = new AbortController();
+    const call = service.find({ signal: abort.signal });
+    abort.abort();
+    await expect(call).rejects.toMatchObject({ name: 'AbortError' });
+  }
+  expect(await service.find({})).toBe('found');
 });
 
 it("ends a stream's response time, and its verdict as a probe, at its first value", async () => {

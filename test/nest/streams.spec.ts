@@ -1,15 +1,18 @@
 import { PassThrough } from 'node:stream';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   Controller,
   Get,
+  Req,
   RequestTimeoutException,
   Res,
   Sse,
   StreamableFile,
   UseGuards,
+  UseInterceptors,
 } from '@nestjs/common';
 import { APP_INTERCEPTOR } from '@nestjs/core';
-import { mergeMap, of, race, Subject, throwError } from 'rxjs';
+import { lastValueFrom, mergeMap, of, race, Subject, throwError } from 'rxjs';
 import { SentinelResource } from 'nestjs-sentinel';
 import { Gate, SETUPS, startApp, until } from '../support/app.js';
 
@@ -103,6 +106,21 @@ describe.each(SETUPS)('on $platform, protect: $protect', ({ platform, protect })
     expect([replies[2].status, logs]).toEqual([202, []]);
   });
 
+  it('does not leave open the reply of a @Res() route that fails halfway, whatever its fallback returns', async () => {
+    @Controller()
+    class Shop {
+      @Get()
+      @SentinelResource({ fallback: () => 'too late' })
+      download(@Res() response) {
+        (response.raw ?? response).write('half');
+        throw new Error('down');
+      }
+    }
+    const { get, sentinel } = await start(Shop);
+    get('/').catch(() => {});
+    await until(() => sentinel.resource('GET /').totals.errors === 1);
+  });
+
   it('keeps the slot of a promise that runs on after a time-out', async () => {
     const [gate, timeUp] = [new Gate(), new Subject()];
     const timedOut = timeUp.pipe(mergeMap(() => throwError(() => new RequestTimeoutException())));
@@ -145,6 +163,36 @@ describe.each(SETUPS)('on $platform, protect: $protect', ({ platform, protect })
     abort.abort();
     await until(() => inFlight() === 0);
     expect(source.observed).toBe(false);
+  });
+
+  it('runs no Observable outside a slot, though its client left before the method returned it', async () => {
+    const [gate, source] = [new Gate(), new Subject()];
+    let socket;
+    @Controller()
+    class Shop {
+      @Get()
+      @UseInterceptors({ intercept: async (_, next) => of(await lastValueFrom(next.handle())) })
+      @SentinelResource(alone)
+      async late(@Req() request) {
+        socket = request.socket;
+        await gate.wait();
+        return source;
+      }
+    }
+    const { get, inFlight } = await start(Shop);
+    const abort = new AbortController();
+    get('/', { signal: abort.signal }).catch(() => {});
+    await until(() => gate.arrived);
+    abort.abort();
+    await until(() => socket.closed);
+
+    gate.open();
+    await until(() => source.observed);
+    await nextTurn();
+    expect(inFlight()).toBe(1);
+    source.next('done');
+    source.complete();
+    await until(() => inFlight() === 0);
   });
 
   describe('an event stream', () => {

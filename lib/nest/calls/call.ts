@@ -1,6 +1,6 @@
 import { BadRequestException, StreamableFile } from '@nestjs/common';
 import { map, type Observable } from 'rxjs';
-import type { Entry, Outcome, Refusal, Resource } from '../../core/index.js';
+import { outcomeOfError, type Entry, type Outcome, type Refusal, type Resource } from '../../core/index.js';
 import { quote } from '../../core/rules/problems.js';
 import { isCost } from '../decorators/resource-options.js';
 import type { HandlerRef } from '../planning/handlers.js';
@@ -59,15 +59,19 @@ export class Call {
 
   /** For a call that is waiting: emits once it runs or is refused. */
   turn(args: readonly unknown[] = []): Observable<void> {
-    return turnOf(this.entry!, this.runtime.sentinel.clock, this.departure(args)).pipe(
-      map((refusal) => refusal && this.decided(refusal)),
+    const entry = this.entry!;
+    return turnOf(entry, this.runtime.sentinel.clock, this.departure(args)).pipe(
+      // A shared limit is decided only once the cluster has answered.
+      map((refusal) => (refusal || entry.confirmation) && this.decided(refusal ?? entry)),
     );
   }
 
   /** For a call that is waiting and cannot. The cluster's answer would come too late, so this instance's stands. */
   skipTurn(): void {
     const entry = this.entry!;
-    if (entry.waitMs === 0) entry.start();
+    const refusal = entry.confirmation?.forgo();
+    if (refusal) this.decided(refusal);
+    else if (entry.waitMs === 0) entry.start();
     else this.decided(entry.refusedBy({ kind: 'flow' }, entry.waitMs));
   }
 
@@ -85,6 +89,12 @@ export class Call {
 
   workEnded(outcome: Outcome): void {
     this.entry?.exit(outcome);
+  }
+
+  /** Work fails when it is aborted, and that is its caller's doing. */
+  outcomeOf(error: unknown, args: readonly unknown[]): Outcome {
+    if (!this.inbound && signalAmong(args)?.aborted) return 'cancelled';
+    return outcomeOfError(error, this.plan.options.exceptionsToIgnore);
   }
 
   /** Calls a `blockHandler` or `fallback`. */
@@ -106,18 +116,15 @@ export class Call {
     return args;
   }
 
-  /** A provider's caller leaves by an `AbortSignal` that is an argument, or an argument's `signal`. */
   protected departure(args: readonly unknown[]): Departure {
-    const signal = args
-      .flatMap((arg) => [arg, (arg as { signal?: unknown } | null | undefined)?.signal])
-      .find((each) => each instanceof AbortSignal);
+    const signal = signalAmong(args);
     return (leave) => {
       if (!signal?.aborted) return signal && onceAborted(signal, () => leave(signal.reason));
       leave(signal.reason);
     };
   }
 
-  private cost(): number | undefined {
+  protected cost(): number | undefined {
     const { cost } = this.plan.options;
     if (cost === undefined || typeof cost === 'number') return cost;
     const value = this.caller.read(cost) ?? 1;
@@ -125,6 +132,13 @@ export class Call {
     if (isCost(number)) return number;
     throw new BadRequestException(`The cost of a call must be a number of 0 or more, got ${quote(value)}`);
   }
+}
+
+/** A provider's caller leaves by an `AbortSignal` that is an argument, or an argument's `signal`. */
+function signalAmong(args: readonly unknown[]): AbortSignal | undefined {
+  return args
+    .map((arg) => (typeof arg === 'object' && arg !== null && 'signal' in arg ? arg.signal : arg))
+    .find((each) => each instanceof AbortSignal);
 }
 
 /** A header or a query says no with text. */

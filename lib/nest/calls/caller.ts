@@ -47,6 +47,11 @@ export class Caller implements KeyReader {
     return this.knownOrigin;
   }
 
+  /** For an origin that was read before the auth guards, which may give another. */
+  forgetOrigin(): void {
+    this.knownOrigin = undefined;
+  }
+
   read(selector: Selector): unknown {
     return this.selectors.read(selector, this.arrival);
   }

@@ -26,10 +26,13 @@ interface Carrier {
 
 /** A call to an entry point. It keeps its slot until both the work has settled and the response has ended. */
 export class InboundCall extends Call {
-  /** What watches over a call that was admitted before the guards. */
+  /** Off HTTP: the interceptor that has taken the call, as a global and a bound one may both see it. */
+  interceptor: object | undefined = undefined;
+  /** Off HTTP: what watches over a call that was admitted before the guards, until an interceptor takes it. */
   untilIntercepted: Subscription | undefined = undefined;
-  private intercepted = false;
   private claimed = false;
+  /** It has been charged, and has given its slot back. */
+  private paid = false;
   /** More than one if an interceptor tries again while an earlier attempt runs on. */
   private working = 0;
   private workOutcome: Outcome | undefined = undefined;
@@ -43,12 +46,14 @@ export class InboundCall extends Call {
     readonly arrival: Arrival,
   ) {
     super(runtime, plan, resource, new Caller(runtime.sentinel.selectors, resource.name, arrival));
-    carrierOf(arrival.executionContext)[CALL] = this;
+    // Guards and interceptors each get a context of their own. On HTTP they share the request, elsewhere the arguments.
+    ((this.overHttp ? this.args[0] : this.args) as Carrier)[CALL] = this;
   }
 
   /** The call that the guard has opened. */
   static of(context: ExecutionContext): InboundCall | undefined {
-    return carrierOf(context)[CALL];
+    const args = context.getArgs<[Carrier | null | undefined] & Carrier>();
+    return args[CALL] ?? args[0]?.[CALL];
   }
 
   /** The call for which Nest is invoking a method, unless other code is. Takes a route's hidden request off `args`. */
@@ -74,17 +79,13 @@ export class InboundCall extends Call {
     return this.arrival.executionContext.getArgs();
   }
 
-  /** Nothing would end the call of an HTTP client that has left, so only the wrapper may decide it. */
-  get clientHasLeft(): boolean {
-    const { http } = this.runtime.transports;
-    return this.arrival.transport === http && http.hasEnded(this.args);
+  get overHttp(): boolean {
+    return this.arrival.transport === this.runtime.transports.http;
   }
 
-  /** True only the first time, as a global and a bound interceptor may both see the call. */
-  intercept(): boolean {
-    if (this.intercepted) return false;
-    this.untilIntercepted?.unsubscribe();
-    return (this.intercepted = true);
+  /** Nothing would end the call of an HTTP client that has left, so only the wrapper may decide it. */
+  get clientHasLeft(): boolean {
+    return this.overHttp && this.runtime.transports.http.hasEnded(this.args);
   }
 
   /** The error for a refusal that no handler will answer. */
@@ -96,7 +97,8 @@ export class InboundCall extends Call {
 
   override workPaused(): void {
     this.working--;
-    this.exitIfOver();
+    // If the stream is subscribed to although its client has left, that happens within this turn of the event loop.
+    if (this.responseOutcome !== undefined) setImmediate(() => this.exitIfOver());
   }
 
   override workResumed(): void {
@@ -105,7 +107,8 @@ export class InboundCall extends Call {
 
   override workEnded(outcome: Outcome): void {
     if (this.workOutcome !== 'error') this.workOutcome = outcome;
-    this.workPaused();
+    this.working--;
+    this.exitIfOver();
     // The time that a client takes to read the reply is not the work's.
     if (this.plan.responseIndex === undefined) this.entry?.respond();
   }
@@ -116,20 +119,24 @@ export class InboundCall extends Call {
     this.exitIfOver();
   }
 
-  /** Gives the slot back. Should the method be reached all the same, the call must be decided again. */
+  /** Gives the slot back. Should the method be reached all the same, the call needs one again, at no cost. */
   release(outcome: Outcome): void {
+    this.paid ||= this.entry?.running === true;
     this.entry?.exit(outcome);
     this.entry = undefined;
   }
 
   override async answer(handler: Method, error: unknown, args: readonly unknown[]): Promise<unknown> {
     try {
-      const result = await handler(error, ...args);
       const { responseIndex } = this.plan;
-      if (responseIndex === undefined) return result;
+      if (responseIndex === undefined) return await handler(error, ...args);
+
       // Nest sends nothing for a route that takes the response, so a handler that does not use it is answered for.
+      const { http } = this.runtime.transports;
       const takesResponse = handler.length > responseIndex + 1;
-      if (!takesResponse || result !== undefined) await this.runtime.transports.http.reply(this.args, result);
+      if (!takesResponse) http.abortIfHalfSent(this.args);
+      const result = await handler(error, ...args);
+      if (!takesResponse || result !== undefined) await http.reply(this.args, result);
       return undefined;
     } catch (thrown) {
       throw this.outgoing(thrown);
@@ -142,12 +149,18 @@ export class InboundCall extends Call {
 
   protected override decided(decision: Entry | Refusal): void {
     super.decided(decision);
+    if (!this.overHttp) return;
     const { transports, sentinel } = this.runtime;
-    if (this.arrival.transport !== transports.http) return;
     if (sentinel.options.headers) transports.http.announce(this.args, sentinel.quotas(decision));
     if (!decision.admitted || this.watched) return;
+    // Its turn will drop it. Released here, it would go on as if it had been admitted.
+    if (!decision.running && this.clientHasLeft) return;
     this.watched = true;
     transports.http.watch(this.args, (outcome) => this.responseEnded(outcome));
+  }
+
+  protected override cost(): number | undefined {
+    return this.paid ? 0 : super.cost();
   }
 
   /** The values that the parameters' decorators name, before any pipe. Leaving one out is no way around a limit. */
@@ -189,10 +202,4 @@ export class InboundCall extends Call {
     else if (work === 'cancelled') this.release(response === 'error' ? response : work);
     else this.release(work === 'success' ? response : work);
   }
-}
-
-/** Guards and interceptors each get a context of their own. On HTTP they share the request, elsewhere the arguments. */
-function carrierOf(context: ExecutionContext): Carrier {
-  const args = context.getArgs<unknown[]>();
-  return (context.getType() === 'http' ? args[0] : args) as Carrier;
 }

@@ -10,7 +10,6 @@ import {
   of,
   tap,
 } from 'rxjs';
-import { outcomeOfError } from '../../core/index.js';
 import type { Shape } from '../decorators/resource-options.js';
 import type { HandlerRef } from '../planning/handlers.js';
 import type { MethodPlan } from '../planning/method-plan.js';
@@ -117,10 +116,10 @@ export class Invocation {
   }
 
   private failed(error: unknown): unknown {
-    const { fallback, options } = this.call.plan;
-    const outcome = outcomeOfError(error, options.exceptionsToIgnore);
-    this.call.workEnded(outcome);
-    return this.answer(outcome === 'error' ? fallback : undefined, error);
+    const { call } = this;
+    const outcome = call.outcomeOf(error, this.args);
+    call.workEnded(outcome);
+    return this.answer(outcome === 'error' ? call.plan.fallback : undefined, error);
   }
 
   private answer(handler: HandlerRef | undefined, error: unknown): unknown {

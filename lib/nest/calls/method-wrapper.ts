@@ -1,6 +1,6 @@
 import type { Declaration } from '../decorators/resource-options.js';
 import { isAsync } from '../planning/shape.js';
-import { RUNTIME, RuntimeRef } from '../runtime-ref.js';
+import { RUNTIME, RuntimeRef, warnOfMissingModule, type Bound } from '../runtime-ref.js';
 import { InboundCall } from './inbound-call.js';
 import { callInnerMethod, Invocation } from './invocation.js';
 
@@ -11,8 +11,11 @@ export interface Site {
   readonly owner: object;
   readonly key: string;
   readonly isAsync: boolean;
-  /** The wrapper that acts. If another decorator has wrapped an entry point's, the boot adds one outside that. */
+  /** The outermost wrapper. If another decorator has wrapped an entry point's, the boot adds one outside that. */
   wrapper: Method;
+  /** By a decorator of its own or of a class. */
+  decorated: boolean;
+  /** What its own decorator says. */
   declaration: Declaration | undefined;
   /** Where a route gets its hidden request, and how many arguments Nest would pass without it. */
   request: { readonly index: number; readonly ownCount: number } | undefined;
@@ -40,6 +43,7 @@ export function wrapMethod(owner: object, key: string, descriptor?: TypedPropert
     key,
     isAsync: isAsync(method),
     wrapper: method,
+    decorated: false,
     declaration: undefined,
     request: undefined,
   };
@@ -53,13 +57,16 @@ export function wrapMethod(owner: object, key: string, descriptor?: TypedPropert
 
 function wrapperFor(site: Site, method: Method): Method {
   function wrapper(this: unknown, ...args: unknown[]): unknown {
-    if (site.wrapper !== wrapper) return method.apply(this, args);
-    const instance = this as { [RUNTIME]?: unknown };
+    const instance = this as Bound;
 
     const inbound = InboundCall.claim(site, args);
     if (inbound) return new Invocation(inbound, instance, method, args).start();
 
-    const runtime = site.declaration && RuntimeRef.open(instance?.[RUNTIME]);
+    // Nest may have bound any of a method's wrappers, but other code always comes through the outermost.
+    if (site.wrapper !== wrapper || !site.decorated) return method.apply(this, args);
+    const ref = instance?.[RUNTIME];
+    if (ref === undefined) warnOfMissingModule(instance, site.key);
+    const runtime = site.declaration && RuntimeRef.open(ref);
     const plan = runtime?.plans.ofSite(instance.constructor, site);
     return plan ? callInnerMethod(runtime!, plan, instance, method, args) : method.apply(this, args);
   }

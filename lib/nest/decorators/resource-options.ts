@@ -8,7 +8,7 @@ import type {
   FlowRule,
   ParamFlowRule,
 } from '../../core/index.js';
-import { callable, checkOptions, flag, isSelector, type RequestSelector } from '../options.js';
+import { callable, checkOptions, flag, isSelector, notAsync, type RequestSelector } from '../options.js';
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- `this` and the arguments are those of the user's method */
 /** A method of the same class, a function, or a method of a provider. It gets the error, then the call's arguments. */
@@ -75,14 +75,12 @@ const resourceOptions = z
       blockHandler: handler,
       fallback: handler,
       exceptionsToIgnore: z.array(callable, 'must be a list of classes'),
-      cost: z.custom(
-        (cost) => isSelector(cost) || isCost(cost),
-        'must be a number of 0 or more, or a selector',
-      ),
-      prioritized: z.custom(
-        (each) => isSelector(each) || typeof each === 'boolean',
-        'must be true, false or a selector',
-      ),
+      cost: z
+        .custom((cost) => isSelector(cost) || isCost(cost), 'must be a number of 0 or more, or a selector')
+        .check(notAsync),
+      prioritized: z
+        .custom((each) => isSelector(each) || typeof each === 'boolean', 'must be true, false or a selector')
+        .check(notAsync),
       beforeGuards: flag,
       returns: z.enum(['promise', 'observable', 'value'], "must be 'promise', 'observable' or 'value'"),
     },

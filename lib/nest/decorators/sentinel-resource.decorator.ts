@@ -1,7 +1,6 @@
-import { Inject, Optional } from '@nestjs/common';
 import { siteOf, wrapMethod, type Method } from '../calls/method-wrapper.js';
 import { isEntryPoint, methodsOf, type Class } from '../planning/methods.js';
-import { RUNTIME, RuntimeRef } from '../runtime-ref.js';
+import { injectRuntime } from '../runtime-ref.js';
 import type { Declaration, SentinelResourceOptions } from './resource-options.js';
 
 export const CLASS_DECLARATION = Symbol('sentinel:resource');
@@ -29,7 +28,8 @@ function declareClass(type: Class, declaration: Declaration): void {
   if (Reflect.hasOwnMetadata(CLASS_DECLARATION, type)) throw misuse(type.name, 'is there twice');
   Reflect.defineMetadata(CLASS_DECLARATION, declaration, type);
   // The boot would be too late for a class that a factory makes.
-  for (const method of methodsOf(type)) if (isEntryPoint(method)) wrapMethod(method.owner, method.key);
+  for (const { owner, key } of methodsOf(type).filter(isEntryPoint)) wrapMethod(owner, key).decorated = true;
+  injectRuntime(type.prototype);
 }
 
 function declareMethod(
@@ -45,9 +45,10 @@ function declareMethod(
   }
   if (siteOf(owner, key)?.declaration) throw misuse(place, 'is there twice');
 
-  wrapMethod(owner, key, descriptor).declaration = declaration;
-  Inject(RuntimeRef)(owner, RUNTIME);
-  Optional()(owner, RUNTIME);
+  const site = wrapMethod(owner, key, descriptor);
+  site.declaration = declaration;
+  site.decorated = true;
+  injectRuntime(owner);
 }
 
 function misuse(place: string, problem: string): TypeError {

@@ -12,8 +12,10 @@ export class RefusalFilter implements ExceptionFilter {
   constructor(private readonly transports: Transports) {}
 
   catch(block: BlockException, host: ArgumentsHost): unknown {
-    if (host.getType() === 'http') return this.transports.http.refuse(block, host);
-    const error = this.transports.of(host).toError(block, host.getArgs());
+    const { http } = this.transports;
+    const transport = this.transports.of(host);
+    if (transport === http) return http.refuse(block, host);
+    const error = transport.toError(block, host.getArgs());
     if ('getError' in error) return throwError(() => (error as { getError(): unknown }).getError());
     throw error;
   }

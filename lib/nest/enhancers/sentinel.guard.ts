@@ -21,7 +21,7 @@ export class SentinelGuard implements CanActivate {
     if (!runtime || !plan || plan.role === 'field') return true;
     if (InboundCall.of(executionContext)?.plan === plan) return true;
 
-    const transport = runtime.transports.of(executionContext);
+    const transport = runtime.transports.of(executionContext, plan.role);
     const arrival = { executionContext, transport };
     const args = executionContext.getArgs<unknown[]>();
     const resource = plan.resourcesByTemplate?.get(runtime.transports.http.templateOf(args)) ?? plan.resource;
@@ -35,11 +35,13 @@ export class SentinelGuard implements CanActivate {
       transport.remember(args, call?.caller ?? new Caller(runtime.sentinel.selectors, undefined, arrival));
     }
     if (!call || !plan.options.beforeGuards) return true;
-    return transport === runtime.transports.http ? admit(call) : admitWithDeadline(call);
+    const admission = call.overHttp ? admit(call) : admitWithDeadline(call);
+    call.caller.forgetOrigin();
+    return admission;
   }
 }
 
-/** Decides a route's call once all the other guards have passed it. */
+/** The last guard of a decorated or `@Sse()` route: decides its call once all the others have passed it. */
 export const LAST_GUARD: CanActivate = {
   canActivate(context) {
     const call = InboundCall.of(context);

@@ -12,7 +12,7 @@ import { InboundCall } from '../calls/inbound-call.js';
 import { heldWhileSubscribed } from '../calls/subscription.js';
 import { RuntimeRef } from '../runtime-ref.js';
 
-/** Runs the slot chain for an entry point, after the guards and before pipes and uploads. */
+/** Decides an entry point's call, unless a guard has, and passes it on to the method's wrapper. */
 @Injectable()
 export class SentinelInterceptor implements NestInterceptor {
   constructor(@Optional() @Inject(RuntimeRef) private readonly ref?: RuntimeRef) {}
@@ -20,17 +20,24 @@ export class SentinelInterceptor implements NestInterceptor {
   intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
     const call = InboundCall.of(context);
     if (call === undefined) return this.withRefusalsTranslated(context, next);
-    if (!call.intercept()) return next.handle();
+    if (call.overHttp) return call.clientHasLeft ? handle(call, next) : admit(call, next);
 
-    if (call.arrival.transport !== call.runtime.transports.http) return asResponse(call, next);
-    return call.clientHasLeft ? handle(call, next) : admit(call, next);
+    if (call.interceptor === undefined) return this.take(call, next);
+    if (call.interceptor !== this) return next.handle();
+    // An interceptor outside this one is trying again. Its first attempt is decided, and may have been refused.
+    return this.take(new InboundCall(call.runtime, call.plan, call.resource, call.arrival), next);
+  }
+
+  private take(call: InboundCall, next: CallHandler): Observable<unknown> {
+    call.interceptor = this;
+    call.untilIntercepted?.unsubscribe();
+    return asResponse(call, next);
   }
 
   /** A method that is not a resource can still call one. On HTTP the filter sees to that. */
   private withRefusalsTranslated(context: ExecutionContext, next: CallHandler): Observable<unknown> {
-    const transports = RuntimeRef.open(this.ref)?.transports;
-    const transport = transports?.of(context);
-    if (!transport || transport === transports?.http) return next.handle();
+    const transport = context.getType() !== 'http' && RuntimeRef.open(this.ref)?.transports.of(context);
+    if (!transport) return next.handle();
     return next.handle().pipe(
       catchError((error) => {
         throw error instanceof BlockException ? transport.toError(error, context.getArgs()) : error;
@@ -49,6 +56,7 @@ function handle(call: InboundCall, next: CallHandler): Observable<unknown> {
   if (rejection) return throwError(() => rejection);
 
   const { plan, caller, runtime, resource } = call;
+  // A route's wrapper finds the call on the request. Any other's needs async storage, which only rules are worth.
   const handsOver = plan.role !== 'route' && (plan.decorated || resource.plan.hasRules);
   if (handsOver) caller.handedOver = call;
   return handsOver || runtime.sentinel.needsCallContext ? caller.run(() => next.handle()) : next.handle();

@@ -8,10 +8,17 @@ import { functionOf, isEntryPoint, type Class, type ClassMethod } from './method
 export function declarationFor(method: ClassMethod): Declaration | 'skip' | undefined {
   if (Reflect.hasMetadata(SKIP, functionOf(method))) return 'skip';
   const own = siteOf(method.owner, method.key)?.declaration;
-  if (!own && Reflect.hasMetadata(SKIP, method.type)) return 'skip';
+  if (!own && isSkipped(method.type)) return 'skip';
   return merged(isEntryPoint(method) ? classDeclarationOf(method.type) : undefined, own);
 }
 
 export function classDeclarationOf(type: Class): Declaration | undefined {
   return Reflect.getMetadata(CLASS_DECLARATION, type) as Declaration | undefined;
+}
+
+/** The nearest class that has either decorator decides. */
+function isSkipped(type: object | null): boolean {
+  if (type === null) return false;
+  if (Reflect.hasOwnMetadata(SKIP, type)) return true;
+  return !Reflect.hasOwnMetadata(CLASS_DECLARATION, type) && isSkipped(Reflect.getPrototypeOf(type));
 }

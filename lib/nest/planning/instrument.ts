@@ -19,9 +19,8 @@ import { addRequestParameter } from './parameters.js';
  */
 export function instrument(method: ClassMethod, protectAll: boolean): void {
   const declaration = declarationFor(method);
-  if (declaration === 'skip') return;
   const { type, role } = method;
-  const isResource = protectAll || declaration !== undefined;
+  const isResource = declaration !== 'skip' && (protectAll || declaration !== undefined);
 
   if (isResource && isEntryPoint(method)) {
     // Only a wrapper can see when the work ends: a promise runs on after a time-out or a disconnect.
@@ -31,6 +30,7 @@ export function instrument(method: ClassMethod, protectAll: boolean): void {
 
   const handler = functionOf(method);
   // Global enhancers reach neither gateways on Nest 11, nor a hybrid app's listeners without `inheritAppConfig`.
+  // A method that is no resource needs them too, to report the refusal of a provider that it calls.
   if (role === 'ws' || role === 'rpc') {
     bind(GUARDS_METADATA, type, SentinelGuard, 'first');
     bind(INTERCEPTORS_METADATA, handler, SentinelInterceptor, 'first');

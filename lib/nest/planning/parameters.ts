@@ -37,7 +37,7 @@ export function addRequestParameter(method: ClassMethod, site: Site): void {
   const recorded = recordedFor(method);
   const ownCount = Math.max(0, ...recorded.map(([, { index }]) => index + 1));
   const declared = Reflect.getMetadata('design:paramtypes', owner, key) as unknown[] | undefined;
-  const index = Math.max(ownCount, declared?.length ?? 0, functionOf(method).length);
+  const index = site.request?.index ?? Math.max(ownCount, declared?.length ?? 0, functionOf(method).length);
   const hidden = { [`${RouteParamtypes.REQUEST}:${index}`]: { index, pipes: [], hidden: true } };
 
   site.request = { index, ownCount };

@@ -17,7 +17,7 @@ import {
   type ClassMethod,
 } from './methods.js';
 import { parametersOf, responseIndexOf } from './parameters.js';
-import type { RouteNames } from './route-names.js';
+import { spellingsOf, type RouteNames } from './route-names.js';
 import { declaredShape } from './shape.js';
 
 const UNDECORATED: Declaration = { name: undefined, options: {} };
@@ -93,7 +93,9 @@ export class Plans {
     const site = siteOf(method.owner, method.key);
     const isResource = declaration !== undefined || sentinel.options.protect !== 'decorated';
     const names = isResource ? this.namesOf(method, name, place) : [];
-    const resources = names.map(([template, each]) => [template, sentinel.resource(each)] as const);
+    const resources = names.flatMap(([template, each]) =>
+      spellingsOf(template).map((spelling) => [spelling, sentinel.resource(each)] as const),
+    );
     const handler = (option: 'blockHandler' | 'fallback'): HandlerRef | undefined =>
       options[option] === undefined
         ? undefined
@@ -105,11 +107,11 @@ export class Plans {
       site,
       decorated: declaration !== undefined,
       resource: resources[0]?.[1],
-      resourcesByTemplate: resources.length > 1 ? new Map(resources) : undefined,
+      resourcesByTemplate: names.length > 1 ? new Map(resources) : undefined,
       options,
       blockHandler: handler('blockHandler'),
       fallback: handler('fallback'),
-      shape: shapeOf(method, options.returns ?? (site?.isAsync ? 'promise' : declaredShape(method))),
+      shape: shapeOf(method, site?.isAsync ? 'promise' : (options.returns ?? declaredShape(method))),
       parameters: parametersOf(method),
       responseIndex: responseIndexOf(method),
       handlesEvents: handlesEvents(method),
@@ -124,8 +126,8 @@ export class Plans {
   }
 
   private namesOf(method: ClassMethod, name: string | undefined, place: string): [string, string][] {
-    if (name === undefined && method.role === 'route') return [...this.routeNames.of(method)];
-    return [['', name?.trim() ?? place]];
+    const routes = name === undefined && method.role === 'route' ? [...this.routeNames.of(method)] : [];
+    return routes.length > 0 ? routes : [['', name?.trim() ?? place]];
   }
 
   private admitInnerMethod({ place, role, shape, options, resource }: MethodPlan): void {

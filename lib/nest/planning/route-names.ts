@@ -1,6 +1,7 @@
 import { RequestMethod } from '@nestjs/common';
 import { METHOD_METADATA, MODULE_PATH, PATH_METADATA, VERSION_METADATA } from '@nestjs/common/constants.js';
 import type { ApplicationConfig, ModulesContainer } from '@nestjs/core';
+import { LegacyRouteConverter } from '@nestjs/core/router/legacy-route-converter.js';
 import { RoutePathFactory } from '@nestjs/core/router/route-path-factory.js';
 import { functionOf, type Class, type ClassMethod } from './methods.js';
 
@@ -14,7 +15,7 @@ export class RouteNames {
     private readonly modules: ModulesContainer,
   ) {}
 
-  /** The name for each template of a route: `/products/:id` gives `GET /products/:id`. */
+  /** The name for each template of a route: `/products/:id` gives `GET /products/:id`. None if it is not served. */
   of(method: ClassMethod): Map<string, string> {
     const handler = functionOf(method);
     const verb = Reflect.getMetadata(METHOD_METADATA, handler) as RequestMethod;
@@ -40,15 +41,19 @@ export class RouteNames {
 
   /** The prefixes that `RouterModule` gives the modules which hold a controller. */
   private modulePathsOf(controller: Class): (string | undefined)[] {
-    const paths = [...this.modules.values()]
+    return [...this.modules.values()]
       .filter(({ controllers }) => controllers.has(controller as never))
       .map(
         ({ metatype }) =>
           (Reflect.getMetadata(MODULE_PATH + this.modules.applicationId, metatype) ??
             Reflect.getMetadata(MODULE_PATH, metatype)) as string | undefined,
       );
-    return paths.length > 0 ? paths : [undefined];
   }
+}
+
+/** A template as a request may name it. Express has `/files/*` rewritten before it is served. */
+export function spellingsOf(template: string): string[] {
+  return [template, LegacyRouteConverter.tryConvert(template, { logs: false })];
 }
 
 function pathsOf(target: object): string[] {

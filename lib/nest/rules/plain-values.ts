@@ -5,5 +5,5 @@ import type { KindedRule } from '../../core/rules/schemas.js';
 export function objectionToWaiting({ kind, rule }: KindedRule, place: string): Objection | undefined {
   if ((kind !== 'flow' && kind !== 'paramFlow') || !rule.enabled) return undefined;
   const field = queues(rule) ? 'controlBehavior' : rule.clusterMode ? 'clusterMode' : undefined;
-  return field && [field, `needs a method that can wait, and ${place} returns a plain value`];
+  return field && [field, `needs a method that can wait, and ${place} returns a plain value (make it async)`];
 }

@@ -63,6 +63,12 @@ export class HttpTransport implements Transport {
     return hasEnded(this.request(args), rawOf(args[1] as HttpResponse));
   }
 
+  /** No value can finish a reply that a failed method has begun, and the client must not take it for whole. */
+  abortIfHalfSent(args: unknown[]): void {
+    const raw = rawOf(args[1] as HttpResponse);
+    if (raw.headersSent && !raw.writableEnded) raw.destroy();
+  }
+
   watch(args: unknown[], onEnd: (outcome: Outcome) => void): (() => void) | undefined {
     return watchResponse(this.request(args), args[1] as HttpResponse, onEnd);
   }

@@ -23,7 +23,8 @@ export async function loadRpc(): Promise<Transport> {
   const { RpcException } = await import('@nestjs/microservices');
   return {
     request: ([data, context]) => ({ data, context }),
-    address: (args) => grpcCallOf(args)?.getPeer() ?? tcpSocketOf(args)?.remoteAddress,
+    // A gRPC peer is `address:port` with no brackets, so an IPv6 address could not be told from its port later.
+    address: (args) => grpcCallOf(args)?.getPeer().replace(/:\d+$/, '') ?? tcpSocketOf(args)?.remoteAddress,
     argument: argumentAt({ 3: 0, 6: 1, 9: 2 }),
     defaultArguments: ([data, ...rest]) => [data ?? NO_KEY, ...rest],
 

@@ -1,7 +1,7 @@
 import type { ArgumentsHost } from '@nestjs/common';
 import type { Role } from '../planning/methods.js';
 import { graphql } from './graphql.js';
-import type { HttpTransport } from './http.js';
+import type { HttpResponse, HttpTransport } from './http.js';
 import { HttpBlockException } from './refusals.js';
 import { loadRpc } from './rpc.js';
 import type { Transport } from './transport.js';
@@ -23,9 +23,11 @@ export class Transports {
 
   constructor(readonly http: HttpTransport) {}
 
-  of(host: ArgumentsHost): Transport {
+  of(host: ArgumentsHost, role?: Role): Transport {
     const type = host.getType();
-    return type === 'http' ? this.http : (this.others.get(type) ?? unknown);
+    if (type !== 'http') return this.others.get(type) ?? unknown;
+    // `http` is also the type of any context whose library has named none.
+    return role === 'route' || isResponse(host.getArgByIndex(1)) ? this.http : unknown;
   }
 
   /** Loads a transport's package only for an application that has such entry points. */
@@ -33,4 +35,8 @@ export class Transports {
     if (roles.has('ws')) this.others.set('ws', await loadWs());
     if (roles.has('rpc')) this.others.set('rpc', await loadRpc());
   }
+}
+
+function isResponse(value: unknown): boolean {
+  return typeof (value as Partial<HttpResponse> | null | undefined)?.getHeader === 'function';
 }

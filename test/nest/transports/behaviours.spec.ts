@@ -33,6 +33,7 @@ describe.each(CASES)('$way.name, protect: $protect', ({ way, protect }) => {
     decorator,
     work: (id: string, stock: Stock) => unknown = (id) => ({ text: id }),
     options = {},
+    classDecorator: ClassDecorator = () => {},
   ) {
     const signIn = (context) => {
       const data = way.dataIn(context.getArgs());
@@ -41,6 +42,7 @@ describe.each(CASES)('$way.name, protect: $protect', ({ way, protect }) => {
       return true;
     };
     const { onClass, onMethod, onId } = way;
+    @classDecorator
     @onClass
     @UseGuards({ canActivate: signIn })
     class Shop {
@@ -63,6 +65,7 @@ describe.each(CASES)('$way.name, protect: $protect', ({ way, protect }) => {
       return answers.map(({ text, code }) => text ?? code);
     };
     return {
+      app,
       clock,
       logs,
       sentinel,
@@ -166,9 +169,12 @@ describe.each(CASES)('$way.name, protect: $protect', ({ way, protect }) => {
     expect(await results('pro', 'free')).toEqual(['in stock', 'SENTINEL_FLOW']);
   });
 
-  it("reports a provider's refusal from an undecorated entry point", async () => {
+  it.each([
+    ['an undecorated', nothing],
+    ['a skipped', SkipSentinel()],
+  ])("reports a provider's refusal from %s entry point", async (_, decorator) => {
     const rules = { flow: [{ resource: 'stock', count: 1 }] };
-    const { client } = await serve(nothing, (_, stock) => stock.count(), { rules });
+    const { client } = await serve(decorator, (_, stock) => stock.count(), { rules });
     await client.act('a');
     expect(await client.act('b')).toMatchObject({
       status: tooMany,
@@ -219,6 +225,22 @@ describe.each(CASES)('$way.name, protect: $protect', ({ way, protect }) => {
     expect((await client.act('a')).code).toBe('SENTINEL_PARAM');
   });
 
+  it('gives a provider the signed-in origin, though beforeGuards has read one before', async () => {
+    const origin = (_, context) => way.dataIn(context.getArgs()).user ?? 'anonymous';
+    const rules = { authority: [{ resource: 'stock', strategy: 'allow', limitApp: 'ann' }] };
+    const early = SentinelResource({ beforeGuards: true });
+    const { results } = await serve(early, (_, stock) => stock.count(), { origin, rules });
+    expect(await results('ann', 'bob')).toEqual(['in stock', 'SENTINEL_AUTHORITY']);
+  });
+
+  it("lets no retry by the class's interceptor get past a refusal", async () => {
+    const retrying = UseInterceptors({ intercept: (_, next) => next.handle().pipe(retry(1)) });
+    const onClass = applyDecorators(retrying, SentinelResource({ flowRules: one }));
+    const { results, inFlight } = await serve(nothing, undefined, {}, onClass);
+    expect(await results('a', 'b')).toEqual(['a', 'SENTINEL_FLOW']);
+    await until(() => inFlight() === 0);
+  });
+
   it("takes an interceptor's retry for the same call", async () => {
     const retrying = UseInterceptors({ intercept: (_, next) => next.handle().pipe(retry(1)) });
     const alone = SentinelResource({ flowRules: [{ grade: 'concurrency', count: 1 }] });
@@ -227,6 +249,21 @@ describe.each(CASES)('$way.name, protect: $protect', ({ way, protect }) => {
     expect(await results('a')).toEqual(['again']);
     await until(() => inFlight() === 0);
     expect(sentinel.resource(way.resource).totals).toMatchObject({ passed: 1, errors: 1 });
+  });
+
+  it('closes with a call in the queue, which never runs', async () => {
+    const work = jest.fn((id) => ({ text: id }));
+    const { app, client, clock, inFlight } = await serve(SentinelResource({ flowRules: queue }), work);
+    await client.act('a');
+    await until(() => inFlight() === 0);
+    void client.act('b');
+    await until(() => inFlight() === 1);
+    const closed = app.close();
+    await until(() => inFlight() === 0);
+    client.leave();
+    await closed;
+    await clock.advance(5000);
+    expect(work).toHaveBeenCalledTimes(1);
   });
 
   it('refuses a queued call when Sentinel closes', async () => {

@@ -103,6 +103,14 @@ describe.each(DRIVERS.flatMap((driver) => MODES.map((protect) => ({ ...driver, p
       },
     );
 
+    it("refuses with its own error when the app's context has neither request nor response", async () => {
+      const imports = [GraphQLModule.forRoot<any>({ ...config, autoSchemaFile: true, context: () => ({}) })];
+      const options = { protect, rules: { paramFlow: [{ resource: 'list', key: 'ip', count: 1 }] } };
+      const { post } = await startApp({ platform, imports, providers: [Products, Reviews], options });
+      const codes = async () => codesIn((await post('/graphql', { query: '{ products { id } }' })).body);
+      expect([await codes(), await codes()]).toEqual([[], ['SENTINEL_PARAM']]);
+    });
+
     it("gives a field its query's origin and context", async () => {
       const onlyFree = { count: 0, limitApp: 'free', strategy: 'chain', refResource: 'list' };
       // An undecorated field is followed only if all entry points are.

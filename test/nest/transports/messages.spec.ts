@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { Catch, Controller, Injectable, UseFilters, UsePipes } from '@nestjs/common';
+import { Catch, Controller, Injectable, UseFilters, UseGuards, UsePipes } from '@nestjs/common';
 import { APP_FILTER, ExternalContextCreator } from '@nestjs/core';
 import {
   BaseRpcExceptionFilter,
@@ -8,12 +8,13 @@ import {
   GrpcStreamMethod,
   MessagePattern,
   Payload,
+  Transport,
 } from '@nestjs/microservices';
 import { BaseWsExceptionFilter, SubscribeMessage, WebSocketGateway } from '@nestjs/websockets';
 import { lastValueFrom, map, Observable, Subject, throwError, toArray } from 'rxjs';
 import { BlockException, Sentinel, SentinelResource } from 'nestjs-sentinel';
 import { inFlightIn, MODES, startApp, until } from '../../support/app.js';
-import { grpcAnswer, socketIoClient } from './clients.js';
+import { freePort, grpcAnswer, socketIoClient } from './clients.js';
 import { startMicroservice } from './servers.js';
 
 const none = { flowRules: [{ count: 0 }] };
@@ -108,6 +109,29 @@ describe.each(MODES)('protect: %s', (protect) => {
     }
   });
 
+  it("keeps a gRPC client's IPv6 connections in one bucket", async () => {
+    const peers = ['2001:db8::1:50001', '2001:db8::1:50002', '2001:db8:0:0:1:2:3:4:50003', '2001:db9::1:443'];
+    // Not every machine has IPv6, so the guard gives each call a peer as grpc-js writes them: with no brackets.
+    const fromNextPeer = (context) => {
+      const peer = peers.shift();
+      context.getArgByIndex(2).getPeer = () => peer;
+      return true;
+    };
+    @Controller()
+    class Shop {
+      @GrpcMethod('Shop', 'Act')
+      @UseGuards({ canActivate: fromNextPeer })
+      @SentinelResource({ paramFlowRules: [{ key: 'ip', count: 1 }] })
+      act() {
+        return { text: 'ok' };
+      }
+    }
+    const { client } = await serve('gRPC', Shop);
+    const codes = [];
+    while (peers.length > 0) codes.push((await client.act()).code);
+    expect(codes).toEqual([undefined, 'SENTINEL_PARAM', 'SENTINEL_PARAM', undefined]);
+  });
+
   it("shows a message's pipes nothing but its payload", async () => {
     const transform = jest.fn((value) => value);
     @Controller()
@@ -162,29 +186,46 @@ describe.each(MODES)('protect: %s', (protect) => {
     expect(caught).toEqual([expect.any(BlockException)]);
   });
 
-  it('protects a handler of an unknown transport, counting each call once', async () => {
-    @Injectable()
-    class Consumer {
-      @SentinelResource({ flowRules: [{ count: 2 }] })
-      async decorated(message) {
-        return message;
+  // A library that names no context type gets Nest's default, though it has no request and no response.
+  it.each(['amqp', 'http'])(
+    'protects a handler of an unknown transport typed %s, counting each call once',
+    async (type) => {
+      @Injectable()
+      class Consumer {
+        @SentinelResource({ flowRules: [{ count: 2 }] })
+        async decorated(message) {
+          return message;
+        }
+        plain(message) {
+          return message;
+        }
       }
-      plain(message) {
-        return message;
-      }
-    }
-    const { app, inFlight } = await startApp({
-      providers: [Consumer],
-      options: { protect, origin: 'data.from' },
-    });
-    const consumer = app.get(Consumer);
-    const [decorated, plain] = ['decorated', 'plain'].map((key) =>
-      app
-        .get(ExternalContextCreator)
-        .create(consumer, consumer[key], key, undefined, undefined, undefined, undefined, undefined, 'amqp'),
-    );
-    expect([await decorated(1), await decorated(2), await plain(null)]).toEqual([1, 2, null]);
-    await expect(decorated(3)).rejects.toMatchObject({ code: 'SENTINEL_FLOW' });
-    expect(inFlight()).toBe(0);
+      const { app, inFlight } = await startApp({
+        providers: [Consumer],
+        options: { protect, origin: 'data.from' },
+      });
+      const consumer = app.get(Consumer);
+      const [decorated, plain] = ['decorated', 'plain'].map((key) =>
+        app
+          .get(ExternalContextCreator)
+          .create(consumer, consumer[key], key, undefined, undefined, undefined, undefined, undefined, type),
+      );
+      expect([await decorated(1), await decorated(2), await plain(null)]).toEqual([1, 2, null]);
+      await expect(decorated(3)).rejects.toMatchObject({ code: 'SENTINEL_FLOW' });
+      expect(inFlight()).toBe(0);
+    },
+  );
+});
+
+it('follows a source once in a hybrid app whose listener is initialised late', async () => {
+  const subscribe = jest.fn((subscriber) => subscriber.next({}));
+  const options = { host: '127.0.0.1', port: await freePort() };
+  await startApp({
+    options: { sources: [new Observable(subscribe)] },
+    prepare(app) {
+      app.connectMicroservice({ transport: Transport.TCP, options }, { deferInitialization: true });
+      return app.startAllMicroservices();
+    },
   });
+  expect(subscribe).toHaveBeenCalledTimes(1);
 });

@@ -127,6 +127,7 @@ export const WAYS: Way[] = [
   graphql('Apollo', ApolloDriver, 'express', 'query'),
   graphql('Apollo', ApolloDriver, 'fastify', 'mutation'),
   graphql('Mercurius', MercuriusDriver, 'fastify', 'query'),
+  graphql('Mercurius', MercuriusDriver, 'fastify', 'mutation'),
   gateway('socket.io'),
   gateway('ws'),
   microservice('TCP', 'alone'),
@@ -134,4 +135,5 @@ export const WAYS: Way[] = [
   microservice('TCP', 'hybrid with inheritAppConfig'),
   microservice('gRPC', 'alone'),
   microservice('gRPC', 'hybrid'),
+  microservice('gRPC', 'hybrid with inheritAppConfig'),
 ];
