@@ -31,6 +31,7 @@ const nest11 = {
     '<rootDir>/test/console/{api,access}.spec.ts',
     '<rootDir>/test/{prometheus,dashboard}/*.spec.ts',
     '<rootDir>/test/sources/in-an-app.spec.ts',
+    '<rootDir>/test/overload/nest.spec.ts',
   ],
   moduleNameMapper: {
     '^@nestjs/(.*)$': '<rootDir>/test/nest11/node_modules/@nestjs/$1',
