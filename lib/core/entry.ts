@@ -8,6 +8,10 @@ import { OFF_ROSTER } from './roster.js';
 import { quote } from './rules/problems.js';
 import type { Meter } from './statistics/meter.js';
 
+export interface DropListener {
+  dropped(refusal: Refusal): void;
+}
+
 const NO_HOLDS: readonly Hold[] = [];
 
 /**
@@ -33,7 +37,7 @@ export class Entry implements Call {
   private phase: 'checking' | 'waiting' | 'running' | 'ended' = 'checking';
   private startedAt: number | undefined = undefined;
   private respondedAt: number | undefined = undefined;
-  private dropListener: ((refusal: Refusal) => void) | undefined = undefined;
+  private dropListener: DropListener | undefined = undefined;
 
   constructor(
     private readonly engine: Engine,
@@ -110,6 +114,7 @@ export class Entry implements Call {
   /** Ends the response time while the call goes on. A `verdict` also settles the call as a breaker's probe. */
   respond(verdict?: Outcome): void {
     if (this.phase !== 'running') return;
+    if (this.holds === NO_HOLDS && this.engine.reporter.observers.length === 0) return;
     this.respondedAt ??= this.engine.clock.now();
     if (verdict !== undefined) for (const hold of this.holds) hold.respond?.(this, verdict);
   }
@@ -127,7 +132,7 @@ export class Entry implements Call {
   }
 
   /** Listens for this call being refused while it waits, as it is when the engine closes. */
-  onDrop(listener: (refusal: Refusal) => void): void {
+  onDrop(listener: DropListener): void {
     this.dropListener = listener;
   }
 
@@ -135,7 +140,7 @@ export class Entry implements Call {
   drop(by: Pick<Check, 'kind' | 'rule'>): void {
     if (this.phase !== 'waiting') return;
     const refusal = this.refusedBy(by, undefined);
-    this.dropListener?.(refusal);
+    this.dropListener?.dropped(refusal);
   }
 
   /** @internal Refuses a call that has not started, refunding it if it was committed. */

@@ -9,14 +9,22 @@ export interface RunOptions extends CallOptions {
   readonly exceptionsToIgnore?: readonly ErrorClass[];
 }
 
+export type Work<Result> = () => Result | PromiseLike<Result>;
+
 /** Does an admitted call's work, and exits with its outcome. `async` or closures would each add a tenth to the cost of `run`. */
-export function perform<Result>(entry: Entry, work: () => Result | PromiseLike<Result>): Promise<Result> {
+export function perform<Result>(entry: Entry, work: Work<Result>): Result | Promise<Result> {
   try {
     optionsOf(entry).signal?.throwIfAborted();
-    return Promise.resolve(work()).then((succeed<Result>).bind(entry), fail.bind(entry));
+    const result = work();
+    if (!isThenable(result)) return (succeed<Result>).call(entry, result);
+    return Promise.resolve(result).then((succeed<Result>).bind(entry), fail.bind(entry));
   } catch (error) {
     return fail.call(entry, error);
   }
+}
+
+export function isThenable<Result>(value: Result | PromiseLike<Result>): value is PromiseLike<Result> {
+  return typeof (value as Partial<PromiseLike<Result>> | null | undefined)?.then === 'function';
 }
 
 function succeed<Result>(this: Entry, result: Result): Result {

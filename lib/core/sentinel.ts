@@ -6,7 +6,7 @@ import type { Cluster } from './cluster/cluster.js';
 import { Engine } from './engine.js';
 import { Entry } from './entry.js';
 import type { Notice, Observer, SentinelEvent } from './events.js';
-import { perform, type RunOptions } from './perform.js';
+import { perform, type RunOptions, type Work } from './perform.js';
 import { checksFor } from './plan.js';
 import { Planner } from './planner.js';
 import { Refusal } from './refusal.js';
@@ -65,14 +65,15 @@ export class Sentinel {
   /** Runs `work` once the rules allow it, and resolves with its result. Rejects with a `BlockException` if they do not. */
   run<Result>(
     resource: string | Resource,
-    work: () => Result | PromiseLike<Result>,
+    work: Work<Result>,
     options: RunOptions = NO_OPTIONS,
   ): Promise<Result> {
     try {
       options.signal?.throwIfAborted();
       const entry = this.enter(resource, options);
       if (entry instanceof Refusal) return Promise.reject(this.toError(entry));
-      return entry.running ? perform(entry, work) : this.performInTurn(entry, work, options);
+      if (entry.running) return Promise.resolve(perform(entry, work));
+      return this.turns.wait(entry, options.signal).then((this.afterWait<Result>).bind(this, entry, work));
     } catch (error) {
       // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- the work's own, whatever it is
       return Promise.reject(error);
@@ -150,7 +151,7 @@ export class Sentinel {
   /** Whether origin, context and keys must follow a call into inner resources. Hosts skip that work when not. */
   get needsCallContext(): boolean {
     const { reporter, settings } = this.engine;
-    return this.rulesReadCaller || settings.slots.length > 0 || reporter.observers.some(wantsCallContext);
+    return this.rulesNeedCaller() || settings.slots.length > 0 || reporter.observers.some(wantsCallContext);
   }
 
   /** Starts an observer, and returns the function that stops it. */
@@ -177,19 +178,26 @@ export class Sentinel {
     if (engine.closed) return;
     engine.closed = true;
     engine.loop.stop();
-    for (const entry of engine.waiting.list()) entry.drop(CLOSING);
+    this.refuseWaiting();
     await this.cluster?.close();
   }
 
-  private performInTurn<Result>(
+  /** @internal */
+  refuseWaiting(): void {
+    for (const entry of this.engine.waiting.list()) entry.drop(CLOSING);
+  }
+
+  protected rulesNeedCaller(): boolean {
+    return this.rulesReadCaller;
+  }
+
+  private afterWait<Result>(
     entry: Entry,
-    work: () => Result | PromiseLike<Result>,
-    { signal }: RunOptions,
-  ): Promise<Result> {
-    return this.turns.wait(entry, signal).then((refusal) => {
-      if (refusal) throw this.toError(refusal);
-      return perform(entry, work);
-    });
+    work: Work<Result>,
+    refusal: Refusal | undefined,
+  ): Result | Promise<Result> {
+    if (refusal) throw this.toError(refusal);
+    return perform(entry, work);
   }
 
   private callTo(resource: string | Resource, options: CallOptions): Entry {

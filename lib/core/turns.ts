@@ -1,4 +1,5 @@
-import type { Entry } from './entry.js';
+import type { ConfirmationListener } from './cluster/cluster.js';
+import type { DropListener, Entry } from './entry.js';
 import type { Refusal } from './refusal.js';
 import type { Clock, Wait } from './time/clock.js';
 
@@ -24,7 +25,7 @@ export class Turns {
   }
 }
 
-class Turn {
+class Turn implements ConfirmationListener, DropListener {
   private wait: Wait | undefined = undefined;
   private over = false;
 
@@ -35,7 +36,7 @@ class Turn {
     private readonly resolve: (refusal: Refusal | undefined) => void,
   ) {
     sameSignal?.add(this);
-    entry.onDrop(this.finish.bind(this));
+    entry.onDrop(this);
     if (entry.confirmation) entry.confirmation.tell(this);
     else this.confirmed(undefined);
   }
@@ -49,6 +50,10 @@ class Turn {
     if (this.over || refusal) this.finish(refusal);
     else if (this.entry.waitMs === 0) this.start();
     else this.wait = this.clock.schedule(this.entry.startsAt, this.start.bind(this));
+  }
+
+  dropped(refusal: Refusal): void {
+    this.finish(refusal);
   }
 
   private start(): void {

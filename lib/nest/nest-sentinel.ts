@@ -31,12 +31,6 @@ export class NestSentinel extends Sentinel {
     this.notices.subscribe(({ type }) => type === 'rules' && this.callerDemand.reconsider());
   }
 
-  override get needsCallContext(): boolean {
-    if (this.callerDemand.exists) return true;
-    const { settings, reporter } = this.engine;
-    return settings.slots.length > 0 || reporter.observers.some((observer) => observer.needsCallContext);
-  }
-
   /** Takes origin, context and keys from the request in hand, unless they are given, and passes them on to `work`. */
   override run<Result>(
     resource: string | Resource,
@@ -64,8 +58,8 @@ export class NestSentinel extends Sentinel {
     this.rules.set(LAYERS.loadRules, parseRulesOrThrow(rules, 'loadRules', this.vet));
   }
 
-  refuseWaiting(): void {
-    for (const entry of this.engine.waiting.list()) entry.drop({ kind: 'system' });
+  protected override rulesNeedCaller(): boolean {
+    return this.callerDemand.exists;
   }
 
   /** Objects to a rule whose key is async, or that would make a method wait which cannot. */

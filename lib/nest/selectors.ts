@@ -7,7 +7,6 @@ import type { HttpRequest } from './transports/http.js';
 
 type Reader = (arrival: Arrival | undefined) => unknown;
 
-const FORWARDING_HEADERS = ['x-forwarded-for', 'forwarded', 'x-real-ip'];
 /** Live rules can bring new paths without end. */
 const MOST_READERS = 10_000;
 
@@ -71,16 +70,20 @@ export class Selectors {
 
   private ipOf(arrival: Arrival): string | undefined {
     const address = arrival.transport.address(arrival.executionContext.getArgs());
-    const { headers, socket } = requestOf(arrival) as Partial<HttpRequest>;
-    const header = !this.warnedOfProxy && headers && FORWARDING_HEADERS.find((name) => headers[name]);
-    if (header && address === socket?.remoteAddress && !String(headers[header]).includes(address ?? '')) {
-      this.warnedOfProxy = true;
-      this.warn(
-        `A request has the header ${header}, but the app trusts no proxy, so "ip" is the connection's address. ` +
-          "Behind a proxy all clients share it: set Express's 'trust proxy' or Fastify's trustProxy.",
-      );
-    }
+    if (!this.warnedOfProxy) this.warnOfUntrustedProxy(requestOf(arrival) as Partial<HttpRequest>, address);
     return addressKey(address);
+  }
+
+  private warnOfUntrustedProxy(request: Partial<HttpRequest>, address = ''): void {
+    const { headers } = request;
+    const forwarded = headers && (headers['x-forwarded-for'] || headers.forwarded || headers['x-real-ip']);
+    if (!forwarded || address !== request.socket?.remoteAddress || String(forwarded).includes(address))
+      return;
+    this.warnedOfProxy = true;
+    this.warn(
+      'A request has a header such as x-forwarded-for, but the app trusts no proxy, so "ip" is the address of the ' +
+        "connection. Behind a proxy all clients share it: set Express's 'trust proxy' or Fastify's trustProxy.",
+    );
   }
 }
 

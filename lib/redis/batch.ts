@@ -75,7 +75,8 @@ export class Batch {
     return request;
   }
 
-  settle(reply: Buffer): void {
+  settle({ buffer, byteOffset, length }: Buffer): void {
+    const reply = new DataView(buffer, byteOffset, length);
     const now = numberIn(reply, 0);
     let at = HEADER;
     for (const run of this.runs) {
@@ -104,7 +105,7 @@ export class Batch {
   }
 
   /** `othersCost` is the part of a turn that was taken by the later calls that share it. */
-  private grantTurn(ticket: Ticket, reply: Buffer, at: number, othersCost: number): void {
+  private grantTurn(ticket: Ticket, reply: DataView, at: number, othersCost: number): void {
     ticket.claims.forEach((claim, i) => {
       claim.time = numberIn(reply, at + 1 + 2 * i);
       claim.length = numberIn(reply, at + 2 + 2 * i) - othersCost;
@@ -144,11 +145,11 @@ function recipeAt(index: number): number {
   return (HEADER + index * RECIPE_FIELDS.length) * DOUBLE + 1;
 }
 
-function numberIn(reply: Buffer, index: number): number {
-  return reply.readDoubleLE(index * DOUBLE);
+function numberIn(reply: DataView, index: number): number {
+  return reply.getFloat64(index * DOUBLE, true);
 }
 
-function denialsOf({ claims, call }: Ticket, reply: Buffer, readings: number, isNews: boolean): Denial[] {
+function denialsOf({ claims, call }: Ticket, reply: DataView, readings: number, isNews: boolean): Denial[] {
   const denials: Denial[] = [];
   claims.forEach((claim, i) => {
     const retry = numberIn(reply, readings + 3 * i + 2);

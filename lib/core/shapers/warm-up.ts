@@ -2,7 +2,8 @@ import type { Answer, Call, Outcome } from '../call.js';
 import { Row } from '../keys/key-table.js';
 import type { RateShaper, Shaper } from './shaper.js';
 
-const NEVER = -Infinity;
+/** A small integer, as any other number would cost each key 16 bytes for each field that holds it. */
+const NEVER = -(2 ** 30);
 
 /** Time is counted in ticks, each as long as the rule's window: by default, epoch seconds. */
 export class Warmth<Inner> extends Row {

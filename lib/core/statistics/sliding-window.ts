@@ -32,7 +32,12 @@ export class SlidingWindow extends Row {
   fallsTo(level: number, now: number, geometry: Geometry): number {
     if (this.sum(now, geometry) <= level + EPSILON) return now;
     const { buckets } = this;
-    if (buckets === undefined) return this.oldestStamp + geometry.spanMs;
+    // At a limit it is mostly the oldest bucket that makes the room.
+    if (
+      buckets === undefined ||
+      (this.total - buckets[this.head + 1]! <= level && buckets[this.end - 2]! <= now)
+    )
+      return this.oldestStamp + geometry.spanMs;
     return this.drainsTo(level + EPSILON, buckets, now, geometry);
   }
 

@@ -63,7 +63,8 @@ export class InboundCall extends Call {
       ? (args[request.index] as Carrier | undefined)?.[CALL]
       : Caller.current()?.handedOver;
     if (call === undefined || call.plan.site !== site) return undefined;
-    if (request) args.length = request.ownCount;
+    // Setting `length` would call into the runtime.
+    if (request) while (args.length > request.ownCount) args.pop();
     // Async storage also reaches the method's own calls to itself. Only one between attempts is an interceptor's retry.
     else if (call.claimed && (call.working > 0 || call.responseOutcome !== undefined)) return undefined;
     call.claimed = true;

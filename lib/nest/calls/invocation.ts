@@ -10,6 +10,7 @@ import {
   of,
   tap,
 } from 'rxjs';
+import { isThenable } from '../../core/perform.js';
 import type { Shape } from '../decorators/resource-options.js';
 import type { HandlerRef } from '../planning/handlers.js';
 import type { MethodPlan } from '../planning/method-plan.js';
@@ -133,10 +134,6 @@ export class Invocation {
     const { runtime, caller } = this.call;
     return runtime.sentinel.needsCallContext ? caller.run(work) : work();
   }
-}
-
-function isThenable(value: unknown): value is PromiseLike<unknown> {
-  return typeof (value as Partial<PromiseLike<unknown>> | null | undefined)?.then === 'function';
 }
 
 function asObservable(result: unknown): Observable<unknown> {

@@ -40,7 +40,7 @@ export function turnOf(entry: Entry, clock: Clock, departure: Departure): Observ
         subscriber.complete();
       });
 
-    entry.onDrop(finish);
+    entry.onDrop({ dropped: finish });
     subscriber.add(() => entry.running || entry.exit('cancelled'));
     subscriber.add(departure((reason) => entry.running || subscriber.error(reason)));
     if (!subscriber.closed) subscriber.add(due.subscribe(finish));

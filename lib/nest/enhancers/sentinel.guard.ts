@@ -19,7 +19,8 @@ export class SentinelGuard implements CanActivate {
     const runtime = RuntimeRef.open(this.ref);
     const plan = runtime?.plans.ofHandler(executionContext.getClass(), executionContext.getHandler());
     if (!runtime || !plan || plan.role === 'field') return true;
-    if (InboundCall.of(executionContext)?.plan === plan) return true;
+    // Off HTTP this guard may be both global and bound.
+    if (plan.role !== 'route' && InboundCall.of(executionContext)?.plan === plan) return true;
 
     const transport = runtime.transports.of(executionContext, plan.role);
     const arrival = { executionContext, transport };

@@ -1,4 +1,4 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import { ServerResponse, type IncomingMessage } from 'node:http';
 import { Socket } from 'node:net';
 import type { ArgumentsHost } from '@nestjs/common';
 import { BaseExceptionFilter, type ApplicationConfig, type HttpAdapterHost } from '@nestjs/core';
@@ -139,7 +139,8 @@ export function watchResponse(
 }
 
 function rawOf(response: HttpResponse): ServerResponse {
-  return response.raw ?? response;
+  // Each of Express's responses has a shape of its own, which makes looking for an absent property dear.
+  return (response instanceof ServerResponse ? undefined : (response as HttpResponse).raw) ?? response;
 }
 
 function hasEnded({ socket }: Pick<HttpRequest, 'socket'>, response: ServerResponse): boolean {
