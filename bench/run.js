@@ -20,8 +20,8 @@ const { values, positionals } = parseArgs({
   },
 });
 
-const known = [...new Set([...FIRST, ...readdirSync(benchFolder)])].filter((name) =>
-  existsSync(join(benchFolder, name, 'index.ts')),
+const known = [...new Set([...FIRST, ...readdirSync(benchFolder)])].filter(
+  (name) => name !== 'support' && existsSync(join(benchFolder, name, 'index.ts')),
 );
 const suites = positionals.length > 0 ? positionals : known.filter((name) => !ON_REQUEST.includes(name));
 const unknown = suites.find((name) => !known.includes(name));

@@ -120,18 +120,24 @@ await section('Each rule, through the engine', async () => {
   ruleCaseTable('Enter and exit (ns)', ns);
 });
 
-await section('10,000 queued calls', async () => {
+await section('10,000 queued calls, 10,000 a second', () => timeQueues(10, sized(7, 2)));
+await section('10,000 queued calls, 1,000 a second', () => timeQueues(1, sized(3, 1)));
+
+async function timeQueues(perMs: number, roundCount: number): Promise<void> {
   const calls = 10_000;
   const names = ['nestjs-sentinel', 'p-queue', 'bottleneck', 'floor'] as const;
   const module = new URL('./queues.js', import.meta.url);
   const children = byName(names, (label) => new Child<typeof import('./queues.js')>(module, { label }));
-  const drain = (name: (typeof names)[number], count = calls) => children[name].call('drain', name, count);
+  const drain = (name: (typeof names)[number], count = calls, rate = perMs) =>
+    children[name].call('drain', name, count, rate);
 
   // Bottleneck takes many seconds to drain, so it has a short warm-up and one round.
   await drain('bottleneck', 200);
+  const others = ['nestjs-sentinel', 'p-queue', 'floor'] as const;
+  await interleave(others, { rounds: 0, warmUps: sized(5, 1) }, (name) => drain(name, calls, 10));
   const rounds = {
     bottleneck: sized(true, false) ? [await drain('bottleneck')] : [],
-    ...(await interleave(['nestjs-sentinel', 'p-queue', 'floor'], { rounds: sized(5, 2) }, drain)),
+    ...(await interleave(others, { rounds: roundCount, warmUps: 0 }, drain)),
   };
   for (const name of names) await children[name].stop();
 
@@ -151,4 +157,4 @@ await section('10,000 queued calls', async () => {
     `The better peer takes ${figure(saving)} times our CPU (${verdict(saving, { atLeast: 2 })}). ` +
       `Early starts ${verdict(early[ours], { atMost: 0 })}. Lateness ${verdict(lateMs[ours], { atMost: 2 }, ' ms')}.`,
   );
-});
+}

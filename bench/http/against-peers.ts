@@ -24,7 +24,15 @@ const THROTTLER = 'throttler, window all but empty';
 const FLOOR = 'floor: an empty guard and interceptor';
 const STEADY = 'throttler, steady load';
 const OURS = ['default mode', 'default mode, per IP', 'decorated mode', 'decorated mode, per IP'] as const;
-const PASSING = ['bare', 'bare again, as a control', FLOOR, ...OURS, FLEXIBLE, THROTTLER] as const;
+const PASSING = [
+  'bare',
+  'bare again, as a control',
+  'floor: an empty guard',
+  FLOOR,
+  ...OURS,
+  FLEXIBLE,
+  THROTTLER,
+] as const;
 const REFUSING = ['default mode, per IP', 'decorated mode, per IP', FLEXIBLE, THROTTLER, FLOOR] as const;
 
 type Figures = Partial<Record<LimiterName, Samples>>;
@@ -33,7 +41,7 @@ type Figures = Partial<Record<LimiterName, Samples>>;
 async function underSteadyLoad(throttler: LoadedServer, bare: LoadedServer) {
   const servers = { throttler, bare };
   await throttler.load({ count: 12_000 });
-  const cpu = await interleave(['throttler', 'bare'], { rounds: sized(3, 1), warmUps: 0 }, async (name) => {
+  const cpu = await interleave(['throttler', 'bare'], { rounds: sized(5, 1), warmUps: 0 }, async (name) => {
     if (name === 'throttler') await throttler.load({ ms: 1000 });
     return cpuPerCall(servers[name], { ms: 200 });
   });

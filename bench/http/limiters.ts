@@ -61,8 +61,8 @@ class FlexibleGuard implements CanActivate {
   }
 }
 
-/** What Nest itself charges for default mode: an interceptor that does nothing, and a guard that throws a ready error. */
-function floor(): Limiter {
+/** What Nest itself charges: a guard that throws a ready error, and for default mode an interceptor that does nothing. */
+function floor(intercepts: boolean): Limiter {
   const refusal = new HttpException({ statusCode: 429, message: 'Too Many Requests' }, 429);
   const interceptor: NestInterceptor = { intercept: (_, next) => next.handle() };
   const guardFor = ({ count }: Limit): CanActivate => ({
@@ -72,7 +72,7 @@ function floor(): Limiter {
     },
   });
   return {
-    providers: [{ provide: APP_INTERCEPTOR, useValue: interceptor }],
+    providers: intercepts ? [{ provide: APP_INTERCEPTOR, useValue: interceptor }] : [],
     limitTo: (limit) => UseGuards(guardFor(limit)),
   };
 }
@@ -80,7 +80,8 @@ function floor(): Limiter {
 export const limiters = {
   bare,
   'bare again, as a control': bare,
-  'floor: an empty guard and interceptor': floor,
+  'floor: an empty guard': () => floor(false),
+  'floor: an empty guard and interceptor': () => floor(true),
   'default mode': sentinel('all', 'route'),
   'default mode, per IP': sentinel('all', 'ip'),
   'decorated mode': sentinel('decorated', 'route'),

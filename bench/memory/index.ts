@@ -38,19 +38,19 @@ await section('A million distinct keys', async () => {
   const floods = await interleave(names, { rounds: sized(3, 1), warmUps: 0 }, (name) =>
     inFreshChild(name, (child) => child.call('flood', name)),
   );
-  const samples = (name: (typeof names)[number], field: 'quarterMb' | 'endMb' | 'pauseMs') =>
+  const samples = (name: (typeof names)[number], field: 'halfMb' | 'endMb' | 'pauseMs') =>
     floods[name].map((flood) => flood[field]);
   table(
-    ['Limiter', 'Heap at 250,000 (MB)', 'At a million (MB)', 'Longest pause (ms)', 'A locked-out key'],
+    ['Limiter', 'Heap at 500,000 (MB)', 'At a million (MB)', 'Longest pause (ms)', 'A locked-out key'],
     names.map((name) => [
       name === ours ? 'nestjs-sentinel' : name,
-      figure(samples(name, 'quarterMb')),
+      figure(samples(name, 'halfMb')),
       figure(samples(name, 'endMb')),
       figure(samples(name, 'pauseMs')),
       floods[name].every((flood) => flood.stillLocked) ? 'stays locked' : '**is freed**',
     ]),
   );
-  const growth = over(samples(ours, 'endMb'), samples(ours, 'quarterMb'));
+  const growth = over(samples(ours, 'endMb'), samples(ours, 'halfMb'));
   note(
     `Growth past the cap ${verdict(growth, { atMost: 1.05 }, ' times')}. ` +
       `Pause ${verdict(samples(ours, 'pauseMs'), { atMost: 10 }, ' ms')}.`,

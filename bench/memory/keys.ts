@@ -97,8 +97,8 @@ export async function flood(name: LimiterName) {
   const before = heapBytes();
   const heldMb = () => (heapBytes() - before) / 1e6;
 
-  const firstPauseMs = await longestPauseMs(0, 250_000);
-  const quarterMb = heldMb();
-  const pauseMs = Math.max(firstPauseMs, await longestPauseMs(250_000, 1_000_000));
-  return { quarterMb, endMb: heldMb(), pauseMs, stillLocked: !(await limiter(victim)) };
+  const firstPauseMs = await longestPauseMs(0, 500_000);
+  const halfMb = heldMb();
+  const pauseMs = Math.max(firstPauseMs, await longestPauseMs(500_000, 1_000_000));
+  return { halfMb, endMb: heldMb(), pauseMs, stillLocked: !(await limiter(victim)) };
 }

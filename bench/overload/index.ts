@@ -69,6 +69,9 @@ async function measure(route: Route): Promise<void> {
   for (const [name, protection] of sized(Object.entries(OTHERS), []))
     rows.push(row(name, await against(protection, route, overload)));
   table([`3 × ${figure(capacity)} requests a second`, 'Goodput, %', 'Missed, %', 'p99, ms', 'Targets'], rows);
+  // To serve 90% of capacity out of 300% is to admit 30 requests in 100.
+  const floor = await against({ admits: 30 }, route, (client) => client.closedLoop(6 * CLIENTS, 3));
+  note(`Floor: a shedder that decides nothing gets ${figure(percent(floor.goodput, capacity))}%.`);
 
   const healthy = Object.entries({ '0.7 of capacity': light, [`${CLIENTS} closed-loop clients`]: closed });
   table(

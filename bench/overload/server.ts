@@ -1,12 +1,15 @@
 import { setTimeout as pause } from 'node:timers/promises';
 import underPressure, { type FastifyUnderPressureOptions } from '@fastify/under-pressure';
 import { Controller, Get } from '@nestjs/common';
+import type { FastifyInstance } from 'fastify';
 import { SentinelModule, type SystemRule } from 'nestjs-sentinel';
 import { createApp, listen } from '../support/nest-app.js';
 
 export interface Protection {
   readonly rule?: SystemRule;
   readonly underPressure?: FastifyUnderPressureOptions;
+  /** Of each hundred requests. The rest get the cheapest refusal there is: an empty 503 from Fastify's first hook. */
+  readonly admits?: number;
 }
 
 function work(ms: number): string {
@@ -45,7 +48,7 @@ class WorkController {
 }
 
 export async function start(protection: Protection): Promise<number> {
-  const { rule } = protection;
+  const { rule, admits } = protection;
   const imports = rule ? [SentinelModule.forRoot({ rules: { system: [rule] } })] : [];
   const app = await createApp('Fastify', { imports, controllers: [WorkController] });
   if (protection.underPressure) {
@@ -55,6 +58,13 @@ export async function start(protection: Protection): Promise<number> {
       pressureHandler: (_, reply) => void reply.code(503).send(),
     };
     await app.getHttpAdapter().getInstance().register(underPressure, options);
+  }
+  if (admits !== undefined) {
+    let requests = 0;
+    const fastify = app.getHttpAdapter().getInstance() as FastifyInstance;
+    fastify.addHook('onRequest', (_, reply, next) =>
+      requests++ % 100 < admits ? next() : void reply.code(503).send(),
+    );
   }
   return listen(app);
 }

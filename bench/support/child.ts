@@ -29,7 +29,8 @@ export class Child<Module> {
     const href = nest === 11 ? module.href.replace(BUILD, `${BUILD}nest11/`) : module.href;
     this.label = label;
     this.process = fork(new URL('./host.js', import.meta.url), [href], {
-      execArgv: ['--expose-gc', ...profileFlags(label)],
+      // V8 shrinks the heap of a process that idles, as each does while others take their turns.
+      execArgv: ['--expose-gc', '--no-memory-reducer', ...profileFlags(label)],
       env: { ...process.env, ...env },
       serialization: 'advanced',
       stdio: ['ignore', 2, 2, 'ipc'],

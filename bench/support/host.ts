@@ -1,4 +1,5 @@
 // The program of a child process: it loads one module and calls its exports when the parent asks.
+import { executionAsyncResource } from 'node:async_hooks';
 import { cpuMicros, heapBytes } from './usage.js';
 
 export interface Question {
@@ -12,6 +13,11 @@ export interface Reply {
   readonly result?: unknown;
   readonly error?: string;
 }
+
+// A full collection that finds no `nextTick` object alive puts Node's making of them on a slow path for good.
+// That adds a tenth to each request of whichever servers it happens to strike, so every child keeps one.
+export let keptTick: object | undefined;
+process.nextTick(() => (keptTick = executionAsyncResource()));
 
 const loading = import(process.argv[2]!).then((exports) => ({ cpuMicros, heapBytes, ...exports }));
 

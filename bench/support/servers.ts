@@ -3,6 +3,9 @@ import type { Bounds } from './load.js';
 import { sized } from './options.js';
 import { interleave, type Samples } from './rounds.js';
 
+/** Servers warm up by turns, so that none has idled longer than another. */
+const WARM_UP_PARTS = 4;
+
 export interface LoadedServer {
   readonly child: Pick<Child<unknown>, 'cpuMicros'>;
   /** Calls the server, and resolves with the number of calls. */
@@ -12,7 +15,11 @@ export interface LoadedServer {
 /** The server's CPU time for one call, in µs. */
 export async function cpuPerCall({ child, load }: LoadedServer, bounds: Bounds): Promise<number> {
   const before = await child.cpuMicros();
-  const calls = await load(bounds);
+  // Waking a client on loopback is charged to the server, and only a server slower than its client would pay it.
+  let spin = setImmediate(function stayAwake() {
+    spin = setImmediate(stayAwake);
+  });
+  const calls = await load(bounds).finally(() => clearImmediate(spin));
   return ((await child.cpuMicros()) - before) / calls;
 }
 
@@ -26,6 +33,7 @@ export async function timeServers<Name extends string>(
 ): Promise<Record<Name, Samples>> {
   const names = Object.keys(servers) as Name[];
   // By count and not by time, as that is what V8 goes by. Until it has compiled, a server costs several times more.
-  for (const name of names) await servers[name].load({ count: warmUpCalls });
+  for (let part = 0; part < WARM_UP_PARTS; part++)
+    for (const name of names) await servers[name].load({ count: warmUpCalls / WARM_UP_PARTS });
   return interleave(names, { rounds: sized(rounds, 3) }, (name) => cpuPerCall(servers[name], { ms: 60 }));
 }
