@@ -101,11 +101,11 @@ export class Entry implements Call {
   }
 
   /** Ends the wait. Returns false, and the work must not run, if the call was dropped or cancelled meanwhile. */
-  start(): boolean {
+  start(now: number = this.engine.clock.now()): boolean {
     if (this.phase === 'waiting') {
       this.engine.waiting.delete(this);
       if (this.waitMs > 0) this.target.totals.queued++;
-      this.startedAt = this.engine.clock.now();
+      this.startedAt = now;
       this.begin();
     }
     return this.running;

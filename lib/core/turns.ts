@@ -48,7 +48,7 @@ class Turn implements ConfirmationListener, DropListener {
 
   confirmed(refusal: Refusal | undefined): void {
     if (this.over || refusal) this.finish(refusal);
-    else if (this.entry.waitMs === 0) this.start();
+    else if (this.entry.waitMs === 0) this.start(this.entry.confirmation?.answeredAt);
     else this.wait = this.clock.schedule(this.entry.startsAt, this.start.bind(this));
   }
 
@@ -56,8 +56,8 @@ class Turn implements ConfirmationListener, DropListener {
     this.finish(refusal);
   }
 
-  private start(): void {
-    this.entry.start();
+  private start(now?: number): void {
+    this.entry.start(now);
     this.finish(undefined);
   }
 

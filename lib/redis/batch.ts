@@ -78,6 +78,7 @@ export class Batch {
   settle({ buffer, byteOffset, length }: Buffer): void {
     const reply = new DataView(buffer, byteOffset, length);
     const now = numberIn(reply, 0);
+    const answeredAt = this.parts.engine.clock.now();
     let at = HEADER;
     for (const run of this.runs) {
       const width = run[0]!.claims.length;
@@ -88,6 +89,7 @@ export class Batch {
 
       for (let n = 0; n < run.length; n++) {
         const ticket = run[n]!;
+        ticket.answeredAt = answeredAt;
         const spentSince = Math.max(passed - 1 - n, 0) * ticket.call.cost;
         for (let i = 0; i < width; i++) {
           const claim = ticket.claims[i]!;

@@ -13,6 +13,7 @@ export class Ticket implements Hold, Confirmation {
   lease = 0;
   /** When it was to start, by Redis's clock. 0 unless Redis has charged it. */
   startsAt = 0;
+  answeredAt: number | undefined = undefined;
   /** Redis was asked for its answer only. */
   peeks = false;
   ending: Outcome | 'abandoned' | undefined = undefined;

@@ -32,6 +32,8 @@ export interface ClusterHealth {
 
 /** The store's answer about one call: its refusal, or nothing if it agrees. It never rejects. */
 export interface Confirmation extends PromiseLike<Refusal | undefined> {
+  /** When the store's reply came, by the engine's clock. One reading serves all the calls in a reply. */
+  readonly answeredAt: number | undefined;
   /** In place of `then`, for a sole listener: it costs no promise. */
   tell(listener: ConfirmationListener): void;
   /** For a call that cannot wait for the store: this instance's share answers now. */
