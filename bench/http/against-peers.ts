@@ -38,12 +38,12 @@ const REFUSING = ['default mode, per IP', 'decorated mode, per IP', FLEXIBLE, TH
 type Figures = Partial<Record<LimiterName, Samples>>;
 
 /** The throttler's cost grows with the hits in its window, so a second of load fills that before each round. */
-async function underSteadyLoad(throttler: LoadedServer, bare: LoadedServer) {
+async function underSteadyLoad(throttler: LoadedServer, bare: LoadedServer, roundMs: number) {
   const servers = { throttler, bare };
   await throttler.load({ count: 12_000 });
   const cpu = await interleave(['throttler', 'bare'], { rounds: sized(5, 1), warmUps: 0 }, async (name) => {
     if (name === 'throttler') await throttler.load({ ms: 1000 });
-    return cpuPerCall(servers[name], { ms: 200 });
+    return cpuPerCall(servers[name], { ms: Math.max(roundMs, 200) });
   });
   return { total: cpu.throttler, added: minus(cpu.throttler, cpu.bare) };
 }
@@ -55,13 +55,15 @@ export async function againstPeers(nest: 11 | 12, platform: Platform): Promise<v
       child.call('serveLimiter', platform, name),
     ),
   );
+  // Express needs a full collection every second or so, and a shorter round would hold one or none by luck.
+  const pace = platform === 'Express' ? { rounds: 7, roundMs: 800 } : { rounds: 15, roundMs: 60 };
   const passing = await timeServers(
     byName(PASSING, (name) => servers[name].passing),
-    { rounds: 15 },
+    pace,
   );
-  const steady = await underSteadyLoad(servers[STEADY].passing, servers.bare.passing);
+  const steady = await underSteadyLoad(servers[STEADY].passing, servers.bare.passing, pace.roundMs);
   const refused = await timeServers(await allByName(REFUSING, (name) => servers[name].refusing()), {
-    rounds: 7,
+    ...pace,
     warmUpCalls: 10_000,
   });
   for (const name of names) await servers[name].stop();

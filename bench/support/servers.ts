@@ -29,11 +29,13 @@ export async function cpuPerCall({ child, load }: LoadedServer, bounds: Bounds):
  */
 export async function timeServers<Name extends string>(
   servers: Record<Name, LoadedServer>,
-  { rounds = 9, warmUpCalls = 20_000 }: { rounds?: number; warmUpCalls?: number } = {},
+  { rounds = 9, roundMs = 60, warmUpCalls = 20_000 } = {},
 ): Promise<Record<Name, Samples>> {
   const names = Object.keys(servers) as Name[];
   // By count and not by time, as that is what V8 goes by. Until it has compiled, a server costs several times more.
   for (let part = 0; part < WARM_UP_PARTS; part++)
     for (const name of names) await servers[name].load({ count: warmUpCalls / WARM_UP_PARTS });
-  return interleave(names, { rounds: sized(rounds, 3) }, (name) => cpuPerCall(servers[name], { ms: 60 }));
+  return interleave(names, { rounds: sized(rounds, 3) }, (name) =>
+    cpuPerCall(servers[name], { ms: roundMs }),
+  );
 }
