@@ -7,7 +7,7 @@ import {
   type NestInterceptor,
 } from '@nestjs/common';
 import { catchError, mergeMap, Observable, throwError } from 'rxjs';
-import { BlockException, outcomeOfError } from '../../core/index.js';
+import { BlockException, outcomeOfError, type Resource } from '../../core/index.js';
 import { InboundCall } from '../calls/inbound-call.js';
 import { heldWhileSubscribed } from '../calls/subscription.js';
 import { RuntimeRef } from '../runtime-ref.js';
@@ -57,9 +57,14 @@ function handle(call: InboundCall, next: CallHandler): Observable<unknown> {
 
   const { plan, caller, runtime, resource } = call;
   // A route's wrapper finds the call on the request. Any other's needs async storage, which only rules are worth.
-  const handsOver = plan.role !== 'route' && (plan.decorated || resource.plan.hasRules);
+  const handsOver = plan.role !== 'route' && (plan.decorated || isChecked(resource.plan));
   if (handsOver) caller.handedOver = call;
   return handsOver || runtime.sentinel.needsCallContext ? caller.run(() => next.handle()) : next.handle();
+}
+
+/** By rules of its own, by system rules or by a user's slot. */
+function isChecked({ hasRules, checks }: Resource['plan']): boolean {
+  return hasRules || checks.length > 0;
 }
 
 /** Off HTTP there is no response object to watch: the response is this stream. */

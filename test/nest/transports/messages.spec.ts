@@ -1,5 +1,13 @@
 import { once } from 'node:events';
-import { Catch, Controller, Injectable, UseFilters, UseGuards, UsePipes } from '@nestjs/common';
+import {
+  Catch,
+  Controller,
+  Injectable,
+  UseFilters,
+  UseGuards,
+  UseInterceptors,
+  UsePipes,
+} from '@nestjs/common';
 import { APP_FILTER, ExternalContextCreator } from '@nestjs/core';
 import {
   BaseRpcExceptionFilter,
@@ -11,13 +19,38 @@ import {
   Transport,
 } from '@nestjs/microservices';
 import { BaseWsExceptionFilter, SubscribeMessage, WebSocketGateway } from '@nestjs/websockets';
-import { lastValueFrom, map, Observable, Subject, throwError, toArray } from 'rxjs';
+import { firstValueFrom, lastValueFrom, map, Observable, race, Subject, throwError, toArray } from 'rxjs';
 import { BlockException, Sentinel, SentinelResource } from 'nestjs-sentinel';
 import { inFlightIn, MODES, startApp, until } from '../../support/app.js';
 import { freePort, grpcAnswer, socketIoClient } from './clients.js';
 import { startMicroservice } from './servers.js';
 
 const none = { flowRules: [{ count: 0 }] };
+
+it('counts an undecorated handler that runs on after a time-out against a system rule', async () => {
+  const [work, timeOut] = [new Subject<void>(), new Subject<void>()];
+  @Controller()
+  class Shop {
+    @MessagePattern('act')
+    @UseInterceptors({ intercept: (_, next) => race(next.handle(), timeOut.pipe(map(() => 'too late'))) })
+    act() {
+      return firstValueFrom(work);
+    }
+  }
+  const { app, connect } = await startMicroservice('TCP', 'alone', {
+    controllers: [Shop],
+    options: { rules: { system: [{ maxThread: 1 }] } },
+  });
+  const client = await connect();
+  const first = lastValueFrom(client.proxy.send('act', {}));
+  await until(() => work.observed);
+  timeOut.next();
+  timeOut.complete();
+  expect(await first).toBe('too late');
+  expect(inFlightIn(app.get(Sentinel))).toBe(1);
+  work.next();
+  await until(() => inFlightIn(app.get(Sentinel)) === 0);
+});
 
 describe.each(MODES)('protect: %s', (protect) => {
   async function serve(kind: 'TCP' | 'gRPC', controller, providers = []) {
