@@ -73,7 +73,8 @@ export class Sentinel {
       const entry = this.enter(resource, options);
       if (entry instanceof Refusal) return Promise.reject(this.toError(entry));
       if (entry.running) return Promise.resolve(perform(entry, work));
-      return this.turns.wait(entry, options.signal).then((this.afterWait<Result>).bind(this, entry, work));
+      const proceed = this.afterWait.bind(this, entry, work);
+      return this.turns.wait(entry, options.signal).then(proceed) as Promise<Result>;
     } catch (error) {
       // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- the work's own, whatever it is
       return Promise.reject(error);

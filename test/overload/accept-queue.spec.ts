@@ -37,7 +37,7 @@ async function start(server: Server, where: ListenOptions, rules: object[] = [{ 
     stop();
     connects.mockRestore();
     for (const socket of accepted) socket.destroy();
-    return once(server.close(), 'close');
+    return new Promise((resolve) => server.close(resolve));
   });
 
   /** Puts that many connections in the queue at once, and says how many were admitted. */
