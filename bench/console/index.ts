@@ -6,6 +6,7 @@ import {
   figure,
   interleave,
   LoadGenerator,
+  median,
   note,
   over,
   section,
@@ -19,7 +20,7 @@ const PLANS = ['free', 'pro', 'enterprise'];
 const NAMES = ['plain', 'watched'] as const;
 const token = randomUUID();
 
-await section('An open console and a scrape every second', async () => {
+async function measurePair() {
   const apps = await allByName(NAMES, async (label) => {
     const child = new Child<typeof import('./server.js')>(new URL('./server.js', import.meta.url), { label });
     const port = await child.call('start', PATHS, label === 'watched' ? token : undefined);
@@ -43,10 +44,10 @@ await section('An open console and a scrape every second', async () => {
   });
 
   // A page that has been open for a while has warmed its code too.
-  for (const name of NAMES) await apps[name].shoppers.run({ request, ms: 1500 });
+  for (const name of NAMES) await apps[name].shoppers.run({ request, ms: 3000 });
   for (let i = 0; i < 30; i++) await Promise.all([refreshPage(), scrape()]);
 
-  const rounds = await interleave(NAMES, { rounds: sized(17, 5) }, async (name) => {
+  const rounds = await interleave(NAMES, { rounds: 3 }, async (name) => {
     const { child, shoppers } = apps[name];
     const before = await child.cpuMicros();
     const watching = name === 'watched' ? [refreshPage(), scrape()] : [];
@@ -59,18 +60,29 @@ await section('An open console and a scrape every second', async () => {
     return (await watched.child.cpuDuring(part === 'page' ? refreshPage : scrape)) / 1000;
   });
 
-  const share = over(perCall.plain, perCall.watched).map((ratio) => 100 * (1 - ratio));
-  table(
-    ['Sentinel alone, µs a request', 'Watched, µs a request', 'Share of CPU, %', 'Target'],
-    [[figure(perCall.plain), figure(perCall.watched), figure(share), verdict(share, { atMost: 3 }, '%')]],
-  );
-  note(
-    `The watched app used ${figure(busy)}% of a core. ` +
-      `Timed alone, a refresh of the page takes ${figure(alone.page)} ms of CPU and a scrape ${figure(alone.scrape)} ms.`,
-  );
-
   for (const { child, shoppers, operator } of Object.values(apps)) {
     await Promise.all([shoppers.close(), operator.close()]);
     await child.stop();
   }
+  return { ...perCall, ...alone, busy };
+}
+
+await section('An open console and a scrape every second', async () => {
+  // Two identical processes can differ by more than what is being measured, so one pair is not enough.
+  const pairs: Awaited<ReturnType<typeof measurePair>>[] = [];
+  while (pairs.length < sized(7, 1)) pairs.push(await measurePair());
+  const { plain, watched, busy, page, scrape } = byName(
+    ['plain', 'watched', 'busy', 'page', 'scrape'] as const,
+    (field) => pairs.map((pair) => median(pair[field])),
+  );
+
+  const share = over(plain, watched).map((ratio) => 100 * (1 - ratio));
+  table(
+    ['Sentinel alone, µs a request', 'Watched, µs a request', 'Share of CPU, %', 'Target'],
+    [[figure(plain), figure(watched), figure(share), verdict(share, { atMost: 3 }, '%')]],
+  );
+  note(
+    `The watched app used ${figure(busy)}% of a core. ` +
+      `Timed alone, a refresh of the page takes ${figure(page)} ms of CPU and a scrape ${figure(scrape)} ms.`,
+  );
 });
