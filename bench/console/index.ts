@@ -5,6 +5,7 @@ import {
   Child,
   figure,
   interleave,
+  keptAwake,
   LoadGenerator,
   median,
   note,
@@ -51,7 +52,7 @@ async function measurePair() {
     const { child, shoppers } = apps[name];
     const before = await child.cpuMicros();
     const watching = name === 'watched' ? [refreshPage(), scrape()] : [];
-    const [calls] = await Promise.all([shoppers.run({ request, ms: 1000 }), ...watching]);
+    const [calls] = await Promise.all([keptAwake(shoppers.run({ request, ms: 1000 })), ...watching]);
     return { cpuMicros: (await child.cpuMicros()) - before, calls };
   });
   const perCall = byName(NAMES, (name) => rounds[name].map(({ cpuMicros, calls }) => cpuMicros / calls));

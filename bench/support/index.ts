@@ -16,4 +16,4 @@ export {
   UNREACHED,
   type RuleCase,
 } from './rule-cases.js';
-export { cpuPerCall, timeServers, type LoadedServer } from './servers.js';
+export { cpuPerCall, keptAwake, timeServers, type LoadedServer } from './servers.js';

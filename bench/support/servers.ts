@@ -12,14 +12,18 @@ export interface LoadedServer {
   load(bounds: Bounds): Promise<number>;
 }
 
+/** Keeps this process from sleeping. Waking a client on loopback is charged to the server, and the slower one pays more. */
+export function keptAwake<Result>(load: Promise<Result>): Promise<Result> {
+  let spin = setImmediate(function again() {
+    spin = setImmediate(again);
+  });
+  return load.finally(() => clearImmediate(spin));
+}
+
 /** The server's CPU time for one call, in µs. */
 export async function cpuPerCall({ child, load }: LoadedServer, bounds: Bounds): Promise<number> {
   const before = await child.cpuMicros();
-  // Waking a client on loopback is charged to the server, and only a server slower than its client would pay it.
-  let spin = setImmediate(function stayAwake() {
-    spin = setImmediate(stayAwake);
-  });
-  const calls = await load(bounds).finally(() => clearImmediate(spin));
+  const calls = await keptAwake(load(bounds));
   return ((await child.cpuMicros()) - before) / calls;
 }
 
