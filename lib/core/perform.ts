@@ -11,7 +11,7 @@ export interface RunOptions extends CallOptions {
 
 export type Work<Result> = () => Result | PromiseLike<Result>;
 
-/** Does an admitted call's work, and exits with its outcome. `async` or closures would each add a tenth to the cost of `run`. */
+/** Does an admitted call's work, and exits with its outcome. Bound functions cost `run` less than `async` or closures. */
 export function perform<Result>(entry: Entry, work: Work<Result>): Result | Promise<Result> {
   try {
     optionsOf(entry).signal?.throwIfAborted();
