@@ -12,6 +12,8 @@ export interface Scenario {
   readonly spread: 'none' | 'keys' | 'new keys' | 'resources';
   /** Ours only: fields of the rule other than the defaults. */
   readonly rule?: object;
+  /** Ours only: the store is given an ioredis client, and not a URL. */
+  readonly ownClient?: boolean;
 }
 
 const NEVER_REACHED = 1e9;
@@ -36,7 +38,8 @@ export async function setUp(name: Name, url: string, scenario: Scenario): Promis
   }
 
   // A slow moment must not hand calls to the local fallback, which would flatter us.
-  const sentinel = new Sentinel({ cluster: redisStore(url, { timeoutMs: 10_000 }) });
+  const store = redisStore(scenario.ownClient ? new Redis(url) : url, { timeoutMs: 10_000 });
+  const sentinel = new Sentinel({ cluster: store });
   const keyed = spread === 'keys' || spread === 'new keys';
   const rule = { resource: '*', count: NEVER_REACHED, clusterMode: true, ...scenario.rule };
   sentinel.loadRules((keyed ? { paramFlow: [{ ...rule, paramIdx: 0 }] } : { flow: [rule] }) as RuleSet);

@@ -54,6 +54,7 @@ await section('Shared limits, against rate-limiter-flexible', async () => {
     ['100 callers, a new key for each call', { callers: 100, spread: 'new keys' }, 1.5],
     ['100 callers, a resource each', { callers: 100, spread: 'resources' }],
     ['One caller', { callers: 1, spread: 'none' }, 0.9],
+    ['One caller, on your own client', { callers: 1, spread: 'none', ownClient: true }],
   ];
   const [speeds, costs]: [string[][], string[][]] = [[], []];
   for (const [label, scenario, atLeast] of cases) {

@@ -37,7 +37,8 @@ export class Entry implements Call {
   private phase: 'checking' | 'waiting' | 'running' | 'ended' = 'checking';
   private startedAt: number | undefined = undefined;
   private respondedAt: number | undefined = undefined;
-  private dropListener: DropListener | undefined = undefined;
+  /** Whichever came first: who listens for a drop, or the drop. */
+  private dropping: DropListener | Refusal | undefined = undefined;
 
   constructor(
     private readonly engine: Engine,
@@ -131,16 +132,19 @@ export class Entry implements Call {
     if (this.holds !== NO_HOLDS) this.exitHolds(outcome);
   }
 
-  /** Listens for this call being refused while it waits, as it is when the engine closes. */
+  /** Listens for this call being refused while it waits, as it is when the engine closes. It may have been already. */
   onDrop(listener: DropListener): void {
-    this.dropListener = listener;
+    if (this.dropping instanceof Refusal) listener.dropped(this.dropping);
+    else this.dropping = listener;
   }
 
   /** @internal Refuses a waiting call, and tells whoever waits for it. */
   drop(by: Pick<Check, 'kind' | 'rule'>): void {
     if (this.phase !== 'waiting') return;
     const refusal = this.refusedBy(by, undefined);
-    this.dropListener?.dropped(refusal);
+    const listener = this.dropping as DropListener | undefined;
+    this.dropping = refusal;
+    listener?.dropped(refusal);
   }
 
   /** @internal Refuses a call that has not started, refunding it if it was committed. */

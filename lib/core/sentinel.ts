@@ -73,8 +73,10 @@ export class Sentinel {
       const entry = this.enter(resource, options);
       if (entry instanceof Refusal) return Promise.reject(this.toError(entry));
       if (entry.running) return Promise.resolve(perform(entry, work));
-      const proceed = this.afterWait.bind(this, entry, work);
-      return this.turns.wait(entry, options.signal).then(proceed) as Promise<Result>;
+      if (entry.confirmation === undefined || options.signal) return this.runInTurn(entry, work);
+      return entry.confirmation
+        .whenAnswered()
+        .then(this.afterAnswer.bind(this, entry, work)) as Promise<Result>;
     } catch (error) {
       // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- the work's own, whatever it is
       return Promise.reject(error);
@@ -190,6 +192,18 @@ export class Sentinel {
 
   protected rulesNeedCaller(): boolean {
     return this.rulesReadCaller;
+  }
+
+  /** A call that the store admits at once needs no turn. */
+  private afterAnswer<Result>(entry: Entry, work: Work<Result>): Result | Promise<Result> {
+    const { refusal, answeredAt } = entry.confirmation!;
+    if (refusal) throw this.toError(refusal);
+    return entry.waitMs === 0 && entry.start(answeredAt) ? perform(entry, work) : this.runInTurn(entry, work);
+  }
+
+  private runInTurn<Result>(entry: Entry, work: Work<Result>): Promise<Result> {
+    const { signal } = entry.options as RunOptions;
+    return this.turns.wait(entry, signal).then(this.afterWait.bind(this, entry, work)) as Promise<Result>;
   }
 
   private afterWait<Result>(

@@ -1,4 +1,3 @@
-import type { ConfirmationListener } from './cluster/cluster.js';
 import type { DropListener, Entry } from './entry.js';
 import type { Refusal } from './refusal.js';
 import type { Clock, Wait } from './time/clock.js';
@@ -25,7 +24,7 @@ export class Turns {
   }
 }
 
-class Turn implements ConfirmationListener, DropListener {
+class Turn implements DropListener {
   private wait: Wait | undefined = undefined;
   private over = false;
 
@@ -37,7 +36,8 @@ class Turn implements ConfirmationListener, DropListener {
   ) {
     sameSignal?.add(this);
     entry.onDrop(this);
-    if (entry.confirmation) entry.confirmation.tell(this);
+    const { confirmation } = entry;
+    if (confirmation) void confirmation.whenAnswered().then(() => this.confirmed(confirmation.refusal));
     else this.confirmed(undefined);
   }
 
@@ -46,18 +46,18 @@ class Turn implements ConfirmationListener, DropListener {
     this.finish(undefined);
   }
 
-  confirmed(refusal: Refusal | undefined): void {
-    if (this.over || refusal) this.finish(refusal);
-    else if (this.entry.waitMs === 0) this.start(this.entry.confirmation?.answeredAt);
-    else this.wait = this.clock.schedule(this.entry.startsAt, this.start.bind(this));
-  }
-
   dropped(refusal: Refusal): void {
     this.finish(refusal);
   }
 
-  private start(now?: number): void {
-    this.entry.start(now);
+  private confirmed(refusal: Refusal | undefined): void {
+    if (this.over || refusal) this.finish(refusal);
+    else if (this.entry.waitMs === 0) this.start();
+    else this.wait = this.clock.schedule(this.entry.startsAt, this.start.bind(this));
+  }
+
+  private start(): void {
+    this.entry.start();
     this.finish(undefined);
   }
 

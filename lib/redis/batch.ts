@@ -1,6 +1,8 @@
+import { Buffer } from 'node:buffer';
 import type { Claim, Denial } from './claim.js';
 import { Action, DOUBLE, NO_RETRY, NOT_REFUSING, RECIPE_FIELDS } from './lua/wire.js';
 import type { Parts } from './parts.js';
+import type { Recipe } from './recipe.js';
 import type { Ticket } from './ticket.js';
 
 /** Redis serves no one else during a script. */
@@ -16,8 +18,7 @@ export class Batch {
   readonly keys: string[] = [];
   readonly runs: Run[] = [];
   readonly refunds: Refund[] = [];
-  private readonly recipeTexts: string[] = [];
-  private readonly recipes: (readonly number[])[] = [];
+  private readonly recipes: Recipe[] = [];
   private readonly steps: number[] = [];
   private mark: string | undefined = undefined;
   private calls = 0;
@@ -68,15 +69,13 @@ export class Batch {
     const { recipes, steps } = this;
     const stepsAt = recipeAt(recipes.length);
     const request = Buffer.allocUnsafe(stepsAt - 1 + steps.length * DOUBLE);
-    let at = request.writeDoubleLE(stepsAt, DOUBLE);
-    for (const recipe of recipes)
-      for (let i = 0; i < recipe.length; i++) at = request.writeDoubleLE(recipe[i]!, at);
-    for (let i = 0; i < steps.length; i++) at = request.writeDoubleLE(steps[i]!, at);
+    request.writeDoubleLE(stepsAt, DOUBLE);
+    for (let i = 0; i < recipes.length; i++) request.set(recipes[i]!.bytes, recipeAt(i) - 1);
+    for (let i = 0, at = stepsAt - 1; i < steps.length; i++) at = request.writeDoubleLE(steps[i]!, at);
     return request;
   }
 
-  settle({ buffer, byteOffset, length }: Buffer): void {
-    const reply = new DataView(buffer, byteOffset, length);
+  settle(reply: Buffer): void {
     const now = numberIn(reply, 0);
     const answeredAt = this.parts.engine.clock.now();
     let at = HEADER;
@@ -86,20 +85,21 @@ export class Batch {
       const turns = numberIn(reply, at + 1);
       const turnWidth = 1 + 2 * width;
       const readings = at + 2 + turns * turnWidth;
+      const { cost } = run[0]!.call;
+      const spentAfter = (n: number): number => Math.max(passed - 1 - n, 0) * cost;
 
+      for (let i = 0; i < width; i++) {
+        const remaining = numberIn(reply, readings + 3 * i);
+        const resetMs = numberIn(reply, readings + 3 * i + 1);
+        for (let n = 0; n < run.length; n++)
+          run[n]!.claims[i]!.note(Math.floor(remaining + spentAfter(n)), resetMs, now);
+      }
       for (let n = 0; n < run.length; n++) {
         const ticket = run[n]!;
         ticket.answeredAt = answeredAt;
-        const spentSince = Math.max(passed - 1 - n, 0) * ticket.call.cost;
-        for (let i = 0; i < width; i++) {
-          const claim = ticket.claims[i]!;
-          claim.remaining = Math.floor(numberIn(reply, readings + 3 * i) + spentSince);
-          claim.resetMs = numberIn(reply, readings + 3 * i + 1);
-          claim.time = now;
-        }
         if (n >= passed) ticket.refuse(denialsOf(ticket, reply, readings, n === passed));
         else if (turns === passed) this.grantTurn(ticket, reply, at + 2 + n * turnWidth, 0);
-        else if (turns > 0) this.grantTurn(ticket, reply, at + 2, spentSince);
+        else if (turns > 0) this.grantTurn(ticket, reply, at + 2, spentAfter(n));
         else ticket.pass(0, ticket.peeks ? 0 : now);
       }
       at = readings + 3 * width;
@@ -107,7 +107,7 @@ export class Batch {
   }
 
   /** `othersCost` is the part of a turn that was taken by the later calls that share it. */
-  private grantTurn(ticket: Ticket, reply: DataView, at: number, othersCost: number): void {
+  private grantTurn(ticket: Ticket, reply: Buffer, at: number, othersCost: number): void {
     ticket.claims.forEach((claim, i) => {
       claim.time = numberIn(reply, at + 1 + 2 * i);
       claim.length = numberIn(reply, at + 2 + 2 * i) - othersCost;
@@ -121,13 +121,11 @@ export class Batch {
 
   /** Adds a claim's keys, and returns where its recipe is. */
   private place({ limit, key }: Claim): number {
-    const { text, numbers, warmsUp } = limit.recipeFor(key);
-    if (warmsUp) this.keys.push(limit.names.warmth(key));
+    const recipe = limit.recipeFor(key);
+    if (recipe.warmsUp) this.keys.push(limit.names.warmth(key));
     this.keys.push(limit.names.counter(key));
-    const known = this.recipeTexts.indexOf(text);
-    if (known !== -1) return recipeAt(known);
-    this.recipeTexts.push(text);
-    return recipeAt(this.recipes.push(numbers) - 1);
+    const known = this.recipes.findIndex(({ text }) => text === recipe.text);
+    return recipeAt(known === -1 ? this.recipes.push(recipe) - 1 : known);
   }
 }
 
@@ -147,11 +145,11 @@ function recipeAt(index: number): number {
   return (HEADER + index * RECIPE_FIELDS.length) * DOUBLE + 1;
 }
 
-function numberIn(reply: DataView, index: number): number {
-  return reply.getFloat64(index * DOUBLE, true);
+function numberIn(reply: Buffer, index: number): number {
+  return reply.readDoubleLE(index * DOUBLE);
 }
 
-function denialsOf({ claims, call }: Ticket, reply: DataView, readings: number, isNews: boolean): Denial[] {
+function denialsOf({ claims, call }: Ticket, reply: Buffer, readings: number, isNews: boolean): Denial[] {
   const denials: Denial[] = [];
   claims.forEach((claim, i) => {
     const retry = numberIn(reply, readings + 3 * i + 2);

@@ -17,6 +17,12 @@ export class Claim {
     readonly byShare: Answer,
     readonly shareRetryMs: number | undefined,
   ) {}
+
+  note(remaining: number, resetMs: number, time: number): void {
+    this.remaining = remaining;
+    this.resetMs = resetMs;
+    this.time = time;
+  }
 }
 
 /** A claim that was refused, and how soon it could pass. */

@@ -1,4 +1,5 @@
 import { Redis, type Cluster } from 'ioredis';
+import { definedScript, encodedScript, type BinaryScript } from './binary-script.js';
 
 export type RedisClient = Redis | Cluster;
 
@@ -10,6 +11,7 @@ export interface Connection {
   readonly client: RedisClient;
   /** Why a client that was made here last lost, or failed to make, its connection. */
   readonly lastError?: Error;
+  binaryScript(name: string, lua: string): BinaryScript;
   /** Looks for the server afresh, as it may have vanished without a word or be a primary no longer. */
   rediscover(): void;
   /** Closes the client at once, if it was made here. */
@@ -23,7 +25,12 @@ const LONGEST_RETRY_MS = 500;
 export function connectionTo(urlOrClient: UrlOrClient, user: string): Connection {
   assertUrlOrClient(urlOrClient, user);
   if (typeof urlOrClient === 'string') return new OwnConnection(urlOrClient.trim());
-  return { client: urlOrClient, rediscover: () => refreshSlots(urlOrClient), close: () => undefined };
+  return {
+    client: urlOrClient,
+    binaryScript: (name, lua) => definedScript(urlOrClient, name, lua),
+    rediscover: () => refreshSlots(urlOrClient),
+    close: () => undefined,
+  };
 }
 
 /** Redis quotes the arguments of a command that it does not know, which may be a password or callers' keys. */
@@ -61,6 +68,10 @@ class OwnConnection implements Connection {
     // With no listener ioredis prints each failed attempt. Its users report the fault, once.
     this.client.on('error', (error) => (this.lastError = error));
     this.client.on('ready', () => (this.lastError = undefined));
+  }
+
+  binaryScript(_name: string, lua: string): BinaryScript {
+    return encodedScript(this.client, lua);
   }
 
   rediscover(): void {

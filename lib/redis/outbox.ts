@@ -2,6 +2,7 @@ import { OFF_ROSTER, Roster } from '../core/roster.js';
 import { Batch, type Refund, type Run } from './batch.js';
 import type { Claim } from './claim.js';
 import type { Parts } from './parts.js';
+import { Party } from './party.js';
 import type { Watch } from './patience.js';
 import { noAnswer } from './scripts.js';
 import type { Ticket } from './ticket.js';
@@ -45,16 +46,13 @@ export class Outbox {
   ask(ticket: Ticket): void {
     const { runs } = this;
     const last = runs.length > 0 ? runs[runs.length - 1] : undefined;
-    if (last !== undefined && last.length < LONGEST_RUN && ticket.isLike(last[0]!))
-      return void last.push(ticket);
-    if (runs.length >= this.sendsEarlyAt && this.parts.link.state === 'up') {
-      this.sendsEarlyAt *= 2;
-      this.sendAll();
+    if (last !== undefined && last.length < LONGEST_RUN && ticket.isLike(last[0]!)) {
+      ticket.party = last[0]!.party!.join();
+      last.push(ticket);
+    } else {
+      ticket.party = new Party().join();
+      this.beginRun(ticket);
     }
-    this.runs.push([ticket]);
-    const idle = this.inFlight === 0 && !this.scheduled && this.parts.link.state === 'up';
-    if (this.quiet && idle && !ticket.rehearses) this.sendAll();
-    else this.schedule();
   }
 
   refund(ticket: Ticket, claim: Claim): void {
@@ -77,6 +75,17 @@ export class Outbox {
       this.onDrained = resolve;
       this.schedule();
     });
+  }
+
+  private beginRun(ticket: Ticket): void {
+    if (this.runs.length >= this.sendsEarlyAt && this.parts.link.state === 'up') {
+      this.sendsEarlyAt *= 2;
+      this.sendAll();
+    }
+    this.runs.push([ticket]);
+    const idle = this.inFlight === 0 && !this.scheduled && this.parts.link.state === 'up';
+    if (this.quiet && idle && !ticket.rehearses) this.sendAll();
+    else this.schedule();
   }
 
   private schedule(): void {

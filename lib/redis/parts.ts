@@ -33,7 +33,7 @@ export class Parts {
     this.instanceId = `${hostname()}:${process.pid}:${randomBytes(4).toString('hex')}`;
     this.link = new Link(engine.reporter);
     this.patience = new Patience(clock, settings.timeoutMs);
-    this.scripts = new Scripts(connection.client, clock, this.patience, settings.timeoutMs);
+    this.scripts = new Scripts(connection, clock, this.patience, settings.timeoutMs);
   }
 
   /** Each instance counts on from a random start below 2^52, so no two use the same number at the same time. */

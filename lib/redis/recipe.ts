@@ -4,7 +4,7 @@ import { Pacer, REMEMBERED_WINDOWS } from '../core/shapers/pacer.js';
 import type { Shaper } from '../core/shapers/shaper.js';
 import { TokenBucket } from '../core/shapers/token-bucket.js';
 import { WarmUp } from '../core/shapers/warm-up.js';
-import { RECIPE_FIELDS, Shape } from './lua/wire.js';
+import { DOUBLE, RECIPE_FIELDS, Shape } from './lua/wire.js';
 
 /** A lease that its instance has not renewed for this long is free again. */
 export const LEASE_MS = 4000;
@@ -15,7 +15,7 @@ type Fields = Partial<Record<(typeof RECIPE_FIELDS)[number], number>> & { readon
 
 /** A shaper's numbers, as the script reads them. */
 export class Recipe {
-  readonly numbers: readonly number[];
+  readonly bytes = Buffer.alloc(RECIPE_FIELDS.length * DOUBLE);
   /** Equal recipes have the same text. */
   readonly text: string;
   readonly failsFast: boolean;
@@ -29,10 +29,10 @@ export class Recipe {
     const own = fieldsOf(shaper);
     const ttl = Math.min(Math.ceil(own.ttl) + 1, LONGEST_TTL_MS);
     const fields: Fields = { ...own, limit, windowMs, sampleCount, ttl };
-    this.numbers = RECIPE_FIELDS.map((name) => fields[name] ?? 0);
-    this.text = this.numbers.join();
+    RECIPE_FIELDS.forEach((name, i) => this.bytes.writeDoubleLE(fields[name] ?? 0, i * DOUBLE));
+    this.text = this.bytes.toString('latin1');
     this.failsFast = shaper instanceof FailFast;
-    this.warmsUp = shaper instanceof WarmUp;
+    this.warmsUp = own.coldFactor !== undefined;
   }
 }
 

@@ -1,28 +1,30 @@
 import type { Clock } from '../core/time/clock.js';
-import type { RedisClient } from './connection.js';
+import type { BinaryScript } from './binary-script.js';
+import type { Connection, RedisClient } from './connection.js';
 import { DECIDE } from './lua/decide.js';
 import { PRESENCE } from './lua/presence.js';
 import { DOUBLE } from './lua/wire.js';
 import type { Patience } from './patience.js';
 
 interface Commands {
-  sentinelDecideBuffer(...args: unknown[]): Promise<Buffer>;
   sentinelPresence(keyCount: 1, key: string, instance: string, forMs: number): Promise<(number | string)[]>;
 }
 
 /** Runs the Lua scripts, and learns Redis's time from their replies. */
 export class Scripts {
   private readonly commands: Commands;
+  private readonly runDecide: BinaryScript;
   /** Redis's time less ours, and never more than it really is. */
   private offsetMs = -Infinity;
 
   constructor(
-    client: RedisClient,
+    connection: Connection,
     private readonly clock: Clock,
     private readonly patience: Patience,
     private readonly timeoutMs: number,
   ) {
-    client.defineCommand('sentinelDecide', { lua: DECIDE });
+    const { client } = connection;
+    this.runDecide = connection.binaryScript('sentinelDecide', DECIDE);
     client.defineCommand('sentinelPresence', { lua: PRESENCE });
     this.commands = client as RedisClient & Commands;
   }
@@ -46,7 +48,7 @@ export class Scripts {
     const send = (forMs: number): void => {
       const sentAt = clock.now();
       request.writeDoubleLE(sentAt + this.offsetMs + forMs);
-      this.commands.sentinelDecideBuffer(keys.length, ...keys, request).then(
+      this.runDecide(keys, request).then(
         (reply) => {
           if (!patience.isRunning(watch)) return;
           this.learnTime(reply.readDoubleLE(), sentAt);

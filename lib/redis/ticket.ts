@@ -1,10 +1,11 @@
 import { REFUSE, type Call, type Hold, type Outcome } from '../core/call.js';
-import type { Confirmation, ConfirmationListener } from '../core/cluster/cluster.js';
+import type { Confirmation } from '../core/cluster/cluster.js';
 import type { Entry } from '../core/entry.js';
 import type { Refusal } from '../core/refusal.js';
 import { OFF_ROSTER } from '../core/roster.js';
 import type { Claim, Denial } from './claim.js';
 import type { Outbox } from './outbox.js';
+import type { Party } from './party.js';
 import type { SharedLimit } from './shared-limit.js';
 
 /** One call's claims, from the question to Redis until what it took is given back. They pass together or not at all. */
@@ -19,10 +20,10 @@ export class Ticket implements Hold, Confirmation {
   ending: Outcome | 'abandoned' | undefined = undefined;
   /** Among the leaseholders. */
   place = OFF_ROSTER;
+  /** The calls that it travels with. */
+  party: Party | undefined = undefined;
+  refusal: Refusal | undefined = undefined;
   private answered = false;
-  private refusal: Refusal | undefined = undefined;
-  private listener: ConfirmationListener | undefined = undefined;
-  private promise: Promise<Refusal | undefined> | undefined = undefined;
 
   private constructor(
     readonly call: Entry,
@@ -75,17 +76,17 @@ export class Ticket implements Hold, Confirmation {
     return !call.options.prioritized === !other.call.options.prioritized;
   }
 
-  tell(listener: ConfirmationListener): void {
-    if (this.answered) listener.confirmed(this.refusal);
-    else this.listener = listener;
+  whenAnswered(): Promise<void> {
+    return this.answered ? Promise.resolve() : this.party!.answered;
   }
 
   then<Passed, Failed>(
     onAnswer?: ((refusal: Refusal | undefined) => Passed | PromiseLike<Passed>) | null,
     onError?: ((error: unknown) => Failed | PromiseLike<Failed>) | null,
   ): Promise<Passed | Failed> {
-    this.promise ??= new Promise((confirmed) => this.tell({ confirmed }));
-    return this.promise.then(onAnswer, onError);
+    return this.whenAnswered()
+      .then(() => this.refusal)
+      .then(onAnswer, onError);
   }
 
   forgo(): Refusal | undefined {
@@ -148,7 +149,7 @@ export class Ticket implements Hold, Confirmation {
 
   private answer(): void {
     this.answered = true;
-    this.listener?.confirmed(this.refusal);
+    this.party?.leave();
   }
 
   private settle(): void {

@@ -122,5 +122,5 @@ export async function flushed(sentinel: Sentinel): Promise<void> {
 
 /** A spy on the batches that the instance sends from now on. */
 export function batchesOf(sentinel: Sentinel) {
-  return jest.spyOn((sentinel.cluster as any).client, 'sentinelDecideBuffer');
+  return jest.spyOn((sentinel.cluster as any).parts.scripts, 'runDecide');
 }

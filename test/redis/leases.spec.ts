@@ -68,8 +68,7 @@ it('renews many leases a batch at a time, so that decisions get in between', asy
   await fleet.redis.call('flushall');
   await until(async () => (await leases()) === 4500);
 
-  const { client } = a!.cluster as any;
-  const send = client.sentinelDecideBuffer.bind(client);
+  const send = (a!.cluster as any).parts.scripts.runDecide;
   const underWay = { now: 0, most: 0, done: 0 };
   batchesOf(a!).mockImplementation(async (...args) => {
     underWay.most = Math.max(underWay.most, ++underWay.now);

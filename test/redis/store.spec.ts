@@ -4,7 +4,7 @@ import { SentinelResource } from 'nestjs-sentinel';
 import { BlockException, Sentinel } from 'nestjs-sentinel/core';
 import { redisStore } from 'nestjs-sentinel/redis';
 import { startApp } from '../support/app.js';
-import { burst, flushed, HOUR, PATIENT, shared, until, useFleet } from './fleet.js';
+import { attempt, burst, flushed, HOUR, PATIENT, shared, until, useFleet } from './fleet.js';
 
 const fleet = useFleet();
 const rules = { flow: [{ count: 3, durationInSec: HOUR }] as any };
@@ -57,6 +57,42 @@ it.each([
     new Redis({ lazyConnect: true }).listenerCount('close'),
   );
   client.disconnect();
+});
+
+it.each(['', 'äpp:'])(
+  'counts a key alike from a URL and from a client, with keyPrefix %j',
+  async (keyPrefix) => {
+    const client = new Redis(fleet.redis.url, { disconnectTimeout: 0, keyPrefix });
+    const perKey = { paramFlow: [{ paramIdx: 0, count: 3, durationInSec: HOUR }] as any };
+    const byUrl = fleet.boot(perKey, { to: `${fleet.redis.url}?keyPrefix=${encodeURIComponent(keyPrefix)}` });
+    const byClient = fleet.boot(perKey, { to: client });
+    for (const key of ['plain', 'Zoë 🙂', '\r\n$4\r\nPING\r\n', '\ud800']) {
+      const options = { args: [key] };
+      const passed = [];
+      for (const each of [byUrl, byClient, byUrl, byUrl, byClient])
+        passed.push(await burst(each, 1, options));
+      expect(passed).toEqual([1, 1, 1, 0, 0]);
+    }
+    expect([...byUrl.notes, ...byClient.notes]).toEqual([]);
+    await byClient.close();
+    client.disconnect();
+  },
+);
+
+it('keeps calls waiting for Redis when one that travels with them does not wait', async () => {
+  const [a] = await fleet.start(1, rules);
+  const [b] = await fleet.start(1, rules);
+  await burst(b!, 3);
+  (a!.enter('r') as any).confirmation.forgo();
+  expect(await burst(a!, 5)).toBe(0);
+});
+
+it('counts a call once that closing refuses while Redis decides it', async () => {
+  const [a] = await fleet.start(1, rules);
+  const calls = [attempt(a!), attempt(a!, { signal: new AbortController().signal })];
+  await a!.close();
+  expect(await Promise.all(calls)).toMatchObject([{ kind: 'system' }, { kind: 'system' }]);
+  expect(a!.resource('r').totals).toMatchObject({ passed: 0, refused: { system: 2 } });
 });
 
 it('makes an instance of each engine that is given the same store', async () => {

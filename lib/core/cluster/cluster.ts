@@ -34,14 +34,12 @@ export interface ClusterHealth {
 export interface Confirmation extends PromiseLike<Refusal | undefined> {
   /** When the store's reply came, by the engine's clock. One reading serves all the calls in a reply. */
   readonly answeredAt: number | undefined;
-  /** In place of `then`, for a sole listener: it costs no promise. */
-  tell(listener: ConfirmationListener): void;
+  /** Set by the time that `whenAnswered` resolves. */
+  readonly refusal: Refusal | undefined;
+  /** Cheaper than `then`: calls that travel together share the promise. */
+  whenAnswered(): Promise<void>;
   /** For a call that cannot wait for the store: this instance's share answers now. */
   forgo(): Refusal | undefined;
-}
-
-export interface ConfirmationListener {
-  confirmed(refusal: Refusal | undefined): void;
 }
 
 /** Which counters a limit stands for. */

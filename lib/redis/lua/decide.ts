@@ -17,7 +17,7 @@ local request = ARGV[1]
 local deadline, at = read('<dd', request)
 if now > deadline then return pack('<dd', now, 0) end
 
-local header, answers, nextKey, step = pack('<dd', now, 1), nil, 1, nil
+local answers, nextKey, step = nil, 1, nil
 while at < #request do
   local action, calls, cost, _, _, recipeAt, after = read('<dddddd', request, at)
   local answer
@@ -32,7 +32,9 @@ while at < #request do
       end
       total, newest, held = total + amount, stamp, held + amount
       ${WRITE_LOG}
-      answer = pack('<ddddd', calls, 0, floor(limit - total + ${EPSILON}), oldest + span - now, ${NOT_REFUSING})
+      local remaining, resetMs = floor(limit - total + ${EPSILON}), oldest + span - now
+      if after > #request and not answers then return pack('<ddddddd', now, 1, calls, 0, remaining, resetMs, ${NOT_REFUSING}) end
+      answer = pack('<ddddd', calls, 0, remaining, resetMs, ${NOT_REFUSING})
       at, nextKey = after, nextKey + 1
     end
   end
@@ -40,11 +42,10 @@ while at < #request do
     step = step or (${MAKE_STEP})()
     answer, at, nextKey = step(at, nextKey)
   end
-  if at > #request and not answers then return header .. answer end
-  answers = answers or {}
+  answers = answers or { pack('<dd', now, 1) }
   answers[#answers + 1] = answer
 end
-if answers then return header .. table.concat(answers) end
+if answers then return table.concat(answers) end
 call('SET', KEYS[1], '', 'PX', 1)
-return header
+return pack('<dd', now, 1)
 `;
