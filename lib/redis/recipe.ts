@@ -1,5 +1,6 @@
 import type { Concurrency } from '../core/shapers/concurrency.js';
 import { BORROW_HORIZON_MS, FailFast } from '../core/shapers/fail-fast.js';
+import { FoldedWarmUp } from '../core/shapers/folded-warm-up.js';
 import { Pacer, REMEMBERED_WINDOWS } from '../core/shapers/pacer.js';
 import type { Shaper } from '../core/shapers/shaper.js';
 import { TokenBucket } from '../core/shapers/token-bucket.js';
@@ -46,6 +47,7 @@ function fieldsOf(shaper: Shaper): Fields {
     const { maxWaitMs, windowMs } = shaper;
     return { shape: Shape.pacer, ttl: REMEMBERED_WINDOWS * windowMs + maxWaitMs, maxWaitMs };
   }
+  if (shaper instanceof FoldedWarmUp) return fieldsOf(shaper.whole);
   if (shaper instanceof WarmUp) {
     const { warn, max, coldPasses, coldFactor, limit, windowMs } = shaper;
     const inner = fieldsOf(shaper.inner);

@@ -148,3 +148,39 @@ it('lets a token bucket admit no more than its capacity plus its refill in any s
       },
     ),
   ));
+
+it.each(['warm-up', 'warm-up-queue'])(
+  'a key under %s is decided as the same flow rule decides',
+  async (controlBehavior) => {
+    const step = fc.record({
+      gapMs: fc.oneof(gap, fc.nat(5000)),
+      cost: fc.constantFrom(1, 1, 0, 0.5, 3),
+      count: fc.option(fc.integer({ min: 1, max: 12 }), { freq: 2, nil: undefined }),
+      ends: fc.constantFrom('at once', 'at once', 'later', 'never'),
+    });
+    const steps = fc.array(step, { minLength: 2, maxLength: 12 });
+
+    async function decisions(rulesWith, arrivals) {
+      const shape = { controlBehavior, warmUpPeriodSec: 20, maxQueueingTimeMs: 500 };
+      const { sentinel, clock, call, enter } = engineWith(rulesWith({ ...shape, count: 6 }));
+      const seen = [];
+      for (const { gapMs, cost, count, ends } of arrivals) {
+        await clock.advance(gapMs);
+        if (count) sentinel.loadRules(rulesWith({ ...shape, count }));
+        const decision = (ends === 'at once' ? call : enter)({ cost, args: ['key'] });
+        if (ends === 'later' && decision.admitted) clock.schedule(clock.now() + 700, () => decision.exit());
+        const { remaining, resetMs } = sentinel.quotas(decision)[0];
+        seen.push([decision.waitMs, decision.retryAfterMs, remaining, resetMs]);
+      }
+      return seen;
+    }
+
+    const perKey = (rule) => paramFlow({ ...rule, paramIdx: 0 });
+    await check(
+      fc.asyncProperty(steps, async (arrivals) => {
+        expect(await decisions(perKey, arrivals)).toEqual(await decisions(flow, arrivals));
+      }),
+      300,
+    );
+  },
+);

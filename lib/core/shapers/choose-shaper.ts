@@ -4,6 +4,7 @@ import { Geometry } from '../statistics/geometry.js';
 import { Adaptive } from './adaptive.js';
 import { Concurrency } from './concurrency.js';
 import { FailFast } from './fail-fast.js';
+import { FoldedWarmUp } from './folded-warm-up.js';
 import { Pacer } from './pacer.js';
 import type { RateShaper, Shaper } from './shaper.js';
 import { TokenBucket } from './token-bucket.js';
@@ -25,8 +26,10 @@ export function chooseShaper(engine: Engine, rule: ShapingRule, count: number = 
   const limit = stretched ? 1 : count;
   const windowMs = (rule.durationInSec * 1000) / (stretched ? count : 1);
   const geometry = windowMs === engine.second.spanMs ? engine.second : new Geometry(windowMs, sampleCount);
-  const warmingUp = (inner: RateShaper): Shaper =>
-    new WarmUp(inner, rule.warmUpPeriodSec * 1000, coldFactor, geometry.exact);
+  const warmingUp = (inner: RateShaper): Shaper => {
+    const warmUp = new WarmUp(inner, rule.warmUpPeriodSec * 1000, coldFactor, geometry.exact);
+    return isFlowRule(rule) ? warmUp : new FoldedWarmUp(warmUp);
+  };
 
   switch (shapeOf(rule)) {
     case 'adaptive':

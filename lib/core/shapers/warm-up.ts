@@ -106,6 +106,10 @@ export class WarmUp<Inner extends Row, Receipt> implements Shaper<Warmth<Inner>,
     return cold && this.inner.isIdle(warmth.inner, now);
   }
 
+  tickOf(now: number): number {
+    return Math.floor(now / this.windowMs);
+  }
+
   private rate(warmth: Warmth<Inner>, now: number): number {
     this.sync(warmth, this.tickOf(now));
     const { limit, warn, max } = this;
@@ -132,10 +136,6 @@ export class WarmUp<Inner extends Row, Receipt> implements Shaper<Warmth<Inner>,
 
   private refilled({ tokens, syncedTick }: Warmth<Inner>, tick: number): number {
     return this.limit === 0 ? 0 : Math.min(this.max, Math.floor(tokens + (tick - syncedTick) * this.limit));
-  }
-
-  private tickOf(now: number): number {
-    return Math.floor(now / this.windowMs);
   }
 }
 
