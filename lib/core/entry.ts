@@ -115,7 +115,7 @@ export class Entry implements Call {
   /** Ends the response time while the call goes on. A `verdict` also settles the call as a breaker's probe. */
   respond(verdict?: Outcome): void {
     if (this.phase !== 'running') return;
-    if (this.holds === NO_HOLDS && this.engine.reporter.observers.length === 0) return;
+    if (this.holds === NO_HOLDS && !this.engine.reporter.observers.any) return;
     this.respondedAt ??= this.engine.clock.now();
     if (verdict !== undefined) for (const hold of this.holds) hold.respond?.(this, verdict);
   }
@@ -128,7 +128,7 @@ export class Entry implements Call {
     const { totals } = this.target;
     totals.completed++;
     if (outcome === 'error') totals.errors++;
-    if (this.engine.reporter.observers.length > 0) totals.recordResponse(this.responseMs);
+    if (this.engine.reporter.observers.any) totals.recordResponse(this.responseMs);
     if (this.holds !== NO_HOLDS) this.exitHolds(outcome);
   }
 
@@ -153,7 +153,7 @@ export class Entry implements Call {
     const refusal = new Refusal(kind, rule, retryAfterMs, this);
     const { reporter } = this.engine;
     this.target.totals.refused[kind]++;
-    if (reporter.observers.length > 0) this.tellObservers(refusal);
+    if (reporter.observers.any) reporter.observers.refused(this, refusal);
     if (reporter.events.observed) reporter.block(refusal, false);
     return refusal;
   }
@@ -179,7 +179,8 @@ export class Entry implements Call {
     this.phase = 'running';
     this.target.totals.passed++;
     if (this.holds !== NO_HOLDS) this.startHolds();
-    if (this.engine.reporter.observers.length > 0) this.tellObservers(undefined);
+    const { observers } = this.engine.reporter;
+    if (observers.any) observers.decided(this, undefined);
   }
 
   private commitHolds(): void {
@@ -211,10 +212,6 @@ export class Entry implements Call {
     this.phase = 'ended';
     this.target.meter.inFlight--;
     if (this.inbound) this.engine.inbound.inFlight--;
-  }
-
-  private tellObservers(refusal: Refusal | undefined): void {
-    for (const observer of this.engine.reporter.observers) observer.decided?.(this, refusal);
   }
 }
 

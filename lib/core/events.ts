@@ -1,5 +1,5 @@
 import { Subject } from 'rxjs';
-import type { Call } from './call.js';
+import { Observers } from './observers.js';
 import type { Block, Refusal } from './refusal.js';
 import type { Rule } from './rules/schemas.js';
 
@@ -43,16 +43,6 @@ export interface HealthEvent {
 export type Notice = BreakerEvent | RulesEvent | WarningEvent | HealthEvent;
 export type SentinelEvent = BlockEvent | Notice;
 
-/** Watches calls for metrics. While there is one, response times are recorded in each resource's totals. */
-export interface Observer {
-  /** Asks hosts to carry origin and context into inner calls even though no rule needs them. */
-  readonly needsCallContext?: boolean;
-  /** A call has started, or has been refused. */
-  decided?(call: Call, refusal: Refusal | undefined): void;
-  /** A per-key rule has judged a key. */
-  keyChecked?(call: Call, rule: Rule<'paramFlow'>, key: string, refused: boolean): void;
-}
-
 const MOST_WARNINGS = 1000;
 
 /** Everything that the engine tells the outside. */
@@ -60,7 +50,7 @@ export class Reporter {
   readonly events = new Subject<SentinelEvent>();
   /** The events other than blocks. A block event is built only if `events` has a subscriber. */
   readonly notices = new Subject<Notice>();
-  observers: readonly Observer[] = [];
+  observers = new Observers();
   private readonly warned = new Set<string>();
 
   notify(notice: Notice): void {

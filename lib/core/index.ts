@@ -19,11 +19,11 @@ export type {
   BreakerState,
   HealthEvent,
   Notice,
-  Observer,
   RulesEvent,
   SentinelEvent,
   WarningEvent,
 } from './events.js';
+export type { Observer } from './observers.js';
 export type { Clock, ScheduleOptions, Wait } from './time/clock.js';
 export { keyText, NO_KEY } from './keys/key-text.js';
 export { readPath } from './keys/read-path.js';

@@ -14,6 +14,8 @@ export class Resource {
 
   constructor(
     private readonly planner: Planner,
+    /** @internal How many resources its engine had made before it. */
+    readonly ordinal: number,
     readonly name: string,
     /** For a resource that stands for many names: one of them, to match patterns against. */
     readonly ruleName: string = name,

@@ -14,6 +14,7 @@ export class Resources {
   private readonly byName = new Map<string, Resource>();
   /** One for each combination of patterns that the names without room have matched. */
   private readonly overflow = new Map<string, Resource>();
+  private made = 0;
   private sweep: Iterator<Resource, undefined> | undefined;
 
   constructor(
@@ -41,7 +42,7 @@ export class Resources {
   }
 
   private add(name: string): Resource {
-    const resource = new Resource(this.planner, interned(name));
+    const resource = new Resource(this.planner, this.made++, interned(name));
     this.byName.set(resource.name, resource);
     return resource;
   }
@@ -70,7 +71,8 @@ export class Resources {
     const patterns = [...new Set(this.rules.matching(name).map(({ target }) => target))].join(' ');
     let resource = this.overflow.get(patterns);
     if (resource === undefined) {
-      resource = new Resource(this.planner, `${OVERFLOW_RESOURCE} ${patterns}`.trim(), interned(name));
+      const sharedName = `${OVERFLOW_RESOURCE} ${patterns}`.trim();
+      resource = new Resource(this.planner, this.made++, sharedName, interned(name));
       this.overflow.set(patterns, resource);
       this.engine.reporter.warnOnce(
         `More than ${MAX_RESOURCES} resources are in use, so new ones share their limits. Is a name made from user input?`,

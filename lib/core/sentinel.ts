@@ -5,7 +5,8 @@ import type { Quota } from './check.js';
 import type { Cluster } from './cluster/cluster.js';
 import { Engine } from './engine.js';
 import { Entry } from './entry.js';
-import type { Notice, Observer, SentinelEvent } from './events.js';
+import type { Notice, SentinelEvent } from './events.js';
+import type { Observer } from './observers.js';
 import { perform, type RunOptions, type Work } from './perform.js';
 import { checksFor } from './plan.js';
 import { Planner } from './planner.js';
@@ -154,15 +155,15 @@ export class Sentinel {
   /** Whether origin, context and keys must follow a call into inner resources. Hosts skip that work when not. */
   get needsCallContext(): boolean {
     const { reporter, settings } = this.engine;
-    return this.rulesNeedCaller() || settings.slots.length > 0 || reporter.observers.some(wantsCallContext);
+    return this.rulesNeedCaller() || settings.slots.length > 0 || reporter.observers.needCallContext;
   }
 
   /** Starts an observer, and returns the function that stops it. */
   observe(observer: Observer): () => void {
     const { reporter } = this.engine;
-    reporter.observers = [...reporter.observers, observer];
+    reporter.observers = reporter.observers.with(observer);
     return () => {
-      reporter.observers = reporter.observers.filter((each) => each !== observer);
+      reporter.observers = reporter.observers.without(observer);
     };
   }
 
@@ -246,8 +247,4 @@ export class Sentinel {
 
 function isShared({ rule }: ListedRule): boolean {
   return rule.enabled && 'clusterMode' in rule && rule.clusterMode;
-}
-
-function wantsCallContext(observer: Observer): boolean {
-  return observer.needsCallContext === true;
 }

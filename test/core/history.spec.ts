@@ -107,6 +107,31 @@ describe('Callers', () => {
     expect(callers.origins()).toEqual([]);
   });
 
+  it('counts every call once, however many origins and resources there are and whenever it is read', () => {
+    const step = fc.record({
+      resource: fc.constantFrom(0, 1, 2047, 2048, 2999),
+      origin: fc.nat(24),
+      reads: fc.nat(40),
+    });
+    const property = fc.property(fc.array(step, { minLength: 100, maxLength: 300 }), (steps) => {
+      const { sentinel, call } = setUp();
+      for (let i = 0; i < 3000; i++) sentinel.resource(`r${i}`);
+      sentinel.loadRules({ authority: [{ resource: '*', limitApp: 'o1,o20', strategy: 'deny' }] });
+      const callers = new Callers(sentinel);
+      const expected = {};
+      for (const { resource, origin, reads } of steps) {
+        call(`r${resource}`, { origin: `o${origin}` });
+        (expected[`r${resource} o${origin}`] ??= [0, 0])[Number(origin === 1 || origin === 20)]++;
+        if (reads === 0) callers.origins();
+      }
+      const found = callers
+        .origins()
+        .map((each) => [`${each.resource} ${each.name}`, [each.passed, each.refused]]);
+      expect(Object.fromEntries(found)).toEqual(expected);
+    });
+    fc.assert(property, { seed: 6, numRuns: 15 });
+  });
+
   it('keeps a busy origin through a flood of new ones', () => {
     const { sentinel, call } = setUp();
     const callers = new Callers(sentinel);

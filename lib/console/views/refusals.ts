@@ -16,9 +16,7 @@ export class Refusals {
 
   constructor(private readonly sentinel: Sentinel) {
     this.tallies = new Tallies(sentinel.clock);
-    this.stopObserving = sentinel.observe({
-      decided: (_call, refusal) => refusal && this.count(refusal, true),
-    });
+    this.stopObserving = sentinel.observe({ refused: (refusal) => this.count(refusal, true) });
     this.ruleChanges = sentinel.notices.subscribe(({ type }) => type === 'rules' && this.followDryRuns());
     this.followDryRuns();
   }

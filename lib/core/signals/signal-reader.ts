@@ -1,6 +1,6 @@
 import type { Call } from '../call.js';
 import type { Engine } from '../engine.js';
-import type { Observer } from '../events.js';
+import type { Observer } from '../observers.js';
 import type { Refusal } from '../refusal.js';
 import { CpuMeter } from './cpu-meter.js';
 import { ResponseTimes } from './response-times.js';

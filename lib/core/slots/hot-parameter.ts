@@ -69,8 +69,7 @@ export class KeyLimit extends Limit {
   }
 
   override report(call: Call, key: string, refused: boolean): void {
-    const { observers } = this.engine.reporter;
-    for (let i = 0; i < observers.length; i++) observers[i]!.keyChecked?.(call, this.rule, key, refused);
+    this.engine.reporter.observers.keyChecked(call, this.rule, key, refused);
   }
 
   private checkKey(call: Call, key: string): Answer {

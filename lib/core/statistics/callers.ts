@@ -1,6 +1,6 @@
 import type { Entry } from '../entry.js';
-import type { Observer } from '../events.js';
 import { keyText } from '../keys/key-text.js';
+import type { Observer } from '../observers.js';
 import type { Refusal } from '../refusal.js';
 import type { Rule } from '../rules/schemas.js';
 import type { Sentinel } from '../sentinel.js';
@@ -9,12 +9,11 @@ import { Tallies, type Tally } from './tallies.js';
 
 /** Who has been calling what in the last 30 to 60 seconds. */
 export class Callers implements Observer {
-  needsCallContext = false;
   private readonly byOrigin: Tallies;
   private readonly byContext: Tallies;
   private readonly byKey: Tallies;
   private readonly stopObserving: () => void;
-  private following: Wait | undefined;
+  private following: { readonly end: Wait; readonly stop: () => void } | undefined;
 
   constructor(private readonly sentinel: Sentinel) {
     this.byOrigin = new Tallies(sentinel.clock);
@@ -41,20 +40,15 @@ export class Callers implements Observer {
   /** Has origin and context carried into inner calls for a while. That slows each request, so ask only while someone looks. */
   followCalls(forMs: number): void {
     const { clock } = this.sentinel;
-    this.needsCallContext = true;
-    this.following?.cancel();
-    this.following = clock.schedule(clock.now() + forMs, () => (this.needsCallContext = false), {
-      background: true,
-    });
+    this.stopFollowing();
+    const stop = this.sentinel.observe({ needsCallContext: true });
+    this.following = { stop, end: clock.schedule(clock.now() + forMs, stop, { background: true }) };
   }
 
-  decided(
-    { target: { name: resource }, options: { origin, context } }: Entry,
-    refusal: Refusal | undefined,
-  ): void {
+  decided({ target, options: { origin, context } }: Entry, refusal: Refusal | undefined): void {
     const refused = refusal !== undefined;
-    if (origin) this.byOrigin.count(resource, keyText(origin), refused);
-    if (context && context !== resource) this.byContext.count(resource, context, refused);
+    if (origin) this.byOrigin.countAt(target, keyText(origin), refused);
+    if (context && context !== target.name) this.byContext.count(target.name, context, refused);
   }
 
   keyChecked(call: Entry, _rule: Rule<'paramFlow'>, key: string, refused: boolean): void {
@@ -63,7 +57,12 @@ export class Callers implements Observer {
 
   close(): void {
     for (const tallies of [this.byOrigin, this.byContext, this.byKey]) tallies.close();
-    this.following?.cancel();
+    this.stopFollowing();
     this.stopObserving();
+  }
+
+  private stopFollowing(): void {
+    this.following?.end.cancel();
+    this.following?.stop();
   }
 }

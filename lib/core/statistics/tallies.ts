@@ -1,5 +1,7 @@
 import { detached } from '../keys/key-text.js';
+import type { Resource } from '../resource.js';
 import type { Clock, Wait } from '../time/clock.js';
+import { TallyGrid } from './tally-grid.js';
 
 /** Tallies cover the turn under way and the one before it. */
 const TURN_MS = 30_000;
@@ -20,6 +22,7 @@ type Table = Map<string, Map<string, Tally>>;
 export class Tallies {
   private current: Table = new Map();
   private previous: Table = new Map();
+  private readonly grid = new TallyGrid();
   private size = 0;
   private nextTurn: Wait;
 
@@ -29,12 +32,16 @@ export class Tallies {
 
   /** Quickest when `resource` is the very same string each time, so it is kept without a copy. */
   count(resource: string, name: string, refused: boolean): void {
-    const tally = this.current.get(resource)?.get(name) ?? this.add(resource, name);
-    if (refused) tally.refused++;
-    else tally.passed++;
+    this.enter(resource, name, Number(!refused), Number(refused));
+  }
+
+  /** Quicker than `count` where a few names make most of the calls. */
+  countAt(resource: Resource, name: string, refused: boolean): void {
+    if (!this.grid.count(resource, name, refused)) this.count(resource.name, name, refused);
   }
 
   list(resource: string | undefined): Tally[] {
+    this.grid.drain(this.enter);
     return mergeTallies([...talliesIn(this.previous, resource), ...talliesIn(this.current, resource)]);
   }
 
@@ -47,11 +54,18 @@ export class Tallies {
   }
 
   private turn(): void {
+    this.grid.drain(this.enter);
     this.previous = this.current;
     this.current = new Map();
     this.size = 0;
     this.nextTurn = this.scheduleTurn();
   }
+
+  private readonly enter = (resource: string, name: string, passed: number, refused: number): void => {
+    const tally = this.current.get(resource)?.get(name) ?? this.add(resource, name);
+    tally.passed += passed;
+    tally.refused += refused;
+  };
 
   private add(resource: string, name: string): Tally {
     if (this.size >= MOST_TALLIES) this.dropQuietHalf();
