@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as pause } from 'node:timers/promises';
 import {
-  allByName,
   byName,
   Child,
   figure,
@@ -17,70 +17,106 @@ import {
 } from '../support/index.js';
 
 const PATHS = Array.from({ length: 200 }, (_, i) => `/things/${i}`);
+/** V8 fits its code to requests that are all alike, and the first of any other kind undoes that. Real apps have seen some. */
+const ODD_PATHS = ['/things/1?sort=name', '/nothing', '/pages/about', '/pages/terms'];
 const PLANS = ['free', 'pro', 'enterprise'];
-const NAMES = ['plain', 'watched'] as const;
 const token = randomUUID();
 
-async function measurePair() {
-  const apps = await allByName(NAMES, async (label) => {
-    const child = new Child<typeof import('./server.js')>(new URL('./server.js', import.meta.url), { label });
-    const port = await child.call('start', PATHS, label === 'watched' ? token : undefined);
-    return { child, shoppers: new LoadGenerator(port), operator: new LoadGenerator(port, 4) };
-  });
-  const { watched } = apps;
+type Slot = 'watched' | 'unwatched' | 'unused';
+const SLOT_MS = 200;
+/**
+ * Two seconds, from just before a whole one. The console samples its history on each whole second, so the one second
+ * that is watched has one sample, beside its one refresh and scrape, and the slot of the other sample is left out.
+ */
+const CYCLE: readonly Slot[] = [
+  ...(['watched', 'watched', 'unwatched', 'watched', 'unwatched'] as const),
+  ...(['unused', 'unwatched', 'watched', 'unwatched', 'watched'] as const),
+];
+const CYCLE_MS = CYCLE.length * SLOT_MS;
+
+const request = (i: number) => ({
+  path: PATHS[i % PATHS.length]!,
+  headers: { 'x-plan': PLANS[i % PLANS.length]! },
+});
+
+async function startApp(watchers: boolean) {
+  const label = watchers ? 'watched' : 'plain';
+  const child = new Child<typeof import('./server.js')>(new URL('./server.js', import.meta.url), { label });
+  const port = await child.call('start', PATHS, watchers ? token : undefined);
+  const [shoppers, operator] = [new LoadGenerator(port), new LoadGenerator(port, 4)];
 
   const read = async (path: string) => {
-    const status = await watched.operator.send({ path, headers: { authorization: `Bearer ${token}` } });
+    const status = await operator.send({ path, headers: { authorization: `Bearer ${token}` } });
     if (status !== 200) throw new Error(`${path} answered ${status}`);
   };
   const scrape = () => read('/metrics');
   /** What the first view asks for. It asks for `callers` only every other second. */
-  const refreshPage = () => {
+  const page = () => {
     const addresses = ['status', 'resources', 'callers', `traffic?from=${Date.now() - 5000}`];
     return Promise.all(addresses.map((address) => read(`/sentinel/api/${address}`)));
   };
-  const request = (i: number) => ({
-    path: PATHS[i % PATHS.length]!,
-    headers: { 'x-plan': PLANS[i % PLANS.length]! },
-  });
+  const look = async () => watchers && Promise.all([page(), scrape()]);
+  const stop = () => Promise.all([shoppers.close(), operator.close()]).then(() => child.stop());
 
-  // A page that has been open for a while has warmed its code too.
-  for (const name of NAMES) await apps[name].shoppers.run({ request, ms: 3000 });
-  for (let i = 0; i < 30; i++) await Promise.all([refreshPage(), scrape()]);
-
-  const rounds = await interleave(NAMES, { rounds: 3 }, async (name) => {
-    const { child, shoppers } = apps[name];
-    const before = await child.cpuMicros();
-    const watching = name === 'watched' ? [refreshPage(), scrape()] : [];
-    const [calls] = await Promise.all([keptAwake(shoppers.run({ request, ms: 1000 })), ...watching]);
-    return { cpuMicros: (await child.cpuMicros()) - before, calls };
-  });
-  const perCall = byName(NAMES, (name) => rounds[name].map(({ cpuMicros, calls }) => cpuMicros / calls));
-  const busy = rounds.watched.map(({ cpuMicros }) => cpuMicros / 10_000);
-  const alone = await interleave(['page', 'scrape'], { rounds: 15 }, async (part) => {
-    return (await watched.child.cpuDuring(part === 'page' ? refreshPage : scrape)) / 1000;
-  });
-
-  for (const { child, shoppers, operator } of Object.values(apps)) {
-    await Promise.all([shoppers.close(), operator.close()]);
-    await child.stop();
+  // A page that has been open for a minute has warmed its code too.
+  for (let i = 0; i < 60; i++) {
+    await child.call('observe', i % 2 === 0);
+    await Promise.all([
+      look(),
+      ...ODD_PATHS.map((path) => operator.send({ path })),
+      shoppers.run({ request, count: 750 }),
+    ]);
   }
-  return { ...perCall, ...alone, busy };
+  return { child, shoppers, page, scrape, look, stop };
+}
+
+/** Keeps an app under one unbroken load, and adds up its usage in each kind of slot. */
+async function loadInSlots({ child, shoppers, look }: Awaited<ReturnType<typeof startApp>>, cycles: number) {
+  const beginsAt = Math.ceil(Date.now() / 1000 + 0.3) * 1000 - SLOT_MS / 2;
+  const load = keptAwake(shoppers.run({ request, ms: beginsAt - Date.now() + cycles * CYCLE_MS + SLOT_MS }));
+  const totals = byName(CYCLE, () => ({ cpuMicros: 0, calls: 0 }));
+  let last = { slot: 'unused' as Slot, cpuMicros: 0, calls: 0 };
+
+  for (let i = 0; i <= cycles * CYCLE.length; i++) {
+    const slot = CYCLE[i % CYCLE.length]!;
+    await pause(beginsAt + i * SLOT_MS - Date.now());
+    const usage = await child.call('observe', slot === 'watched');
+    totals[last.slot].cpuMicros += usage.cpuMicros - last.cpuMicros;
+    totals[last.slot].calls += usage.calls - last.calls;
+    last = { slot, ...usage };
+    if (i % CYCLE.length === 0) await look();
+  }
+  await load;
+  const perCall = byName(CYCLE, (slot) => totals[slot].cpuMicros / totals[slot].calls);
+  return { ...perCall, busy: totals.watched.cpuMicros / cycles / 10_000 };
+}
+
+async function measurePair() {
+  const app = await startApp(true);
+  const slots = await loadInSlots(app, sized(5, 2));
+  const alone = await interleave(['page', 'scrape'], { rounds: 15 }, async (part) => {
+    return (await app.child.cpuDuring(app[part])) / 1000;
+  });
+  await app.stop();
+
+  const control = await startApp(false);
+  const plain = (await loadInSlots(control, 2)).watched;
+  await control.stop();
+  return { ...slots, plain, page: median(alone.page), scrape: median(alone.scrape) };
 }
 
 await section('An open console and a scrape every second', async () => {
-  // Two identical processes can differ by more than what is being measured, so one pair is not enough.
   const pairs: Awaited<ReturnType<typeof measurePair>>[] = [];
-  while (pairs.length < sized(7, 1)) pairs.push(await measurePair());
-  const { plain, watched, busy, page, scrape } = byName(
-    ['plain', 'watched', 'busy', 'page', 'scrape'] as const,
-    (field) => pairs.map((pair) => median(pair[field])),
+  while (pairs.length < sized(9, 1)) pairs.push(await measurePair());
+  const { plain, unwatched, watched, busy, page, scrape } = byName(
+    ['plain', 'unwatched', 'watched', 'busy', 'page', 'scrape'] as const,
+    (field) => pairs.map((pair) => pair[field]),
   );
 
-  const share = over(plain, watched).map((ratio) => 100 * (1 - ratio));
+  const share = over(unwatched, watched).map((ratio) => 100 * (1 - ratio));
   table(
-    ['Sentinel alone, µs a request', 'Watched, µs a request', 'Share of CPU, %', 'Target'],
-    [[figure(plain), figure(watched), figure(share), verdict(share, { atMost: 3 }, '%')]],
+    ['Without the modules (µs)', 'Unwatched (µs)', 'Watched (µs)', 'Share of CPU, %', 'Target'],
+    [[figure(plain), figure(unwatched), figure(watched), figure(share), verdict(share, { atMost: 3 }, '%')]],
   );
   note(
     `The watched app used ${figure(busy)}% of a core. ` +

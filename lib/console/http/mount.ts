@@ -15,16 +15,20 @@ export interface PlatformRequest {
 /** `below` is what follows the console's path in the address as routed, which an outer app or a rewrite may have changed. */
 type Handler = (request: PlatformRequest, response: unknown, below: string) => Promise<void>;
 type PlatformHandler = (request: PlatformRequest, response: unknown) => Promise<unknown>;
+type FastifyHandler = (request: PlatformRequest, reply: { send(error: unknown): unknown }) => void;
 
 interface FastifyScope {
+  readonly supportedMethods: readonly string[];
   register(plugin: (scope: FastifyScope, options: unknown, done: () => void) => void): void;
   removeAllContentTypeParsers(): void;
   addContentTypeParser(
     type: string,
     parse: (request: unknown, body: unknown, done: (error: null) => void) => void,
   ): void;
-  all(path: string, handler: PlatformHandler): void;
+  route(options: { method: string[]; url: string; handler: FastifyHandler }): void;
 }
+
+const READS = ['GET', 'HEAD'];
 
 /**
  * Routes `path` and all below it to `handle`, on the platform itself. Nest's guards, interceptors, pipes, filters,
@@ -49,15 +53,22 @@ function mountOnExpress(adapter: AbstractHttpAdapter, path: string, handle: Hand
     .use(path, (request, response) => handle(request, response, request.url));
 }
 
+/**
+ * Reads stay out of the scope that writes need, and nothing awaits the reply. Either would give requests and replies
+ * a second shape, which slows V8's code for all of the app's routes.
+ */
 function mountOnFastify(fastify: FastifyScope, path: string, handle: Handler): void {
+  const serve = (scope: FastifyScope, method: string[]): void => {
+    const handler: FastifyHandler = (request, reply) =>
+      void handle(request, reply, request.url.slice(path.length)).catch((error) => reply.send(error));
+    for (const url of [path, `${path}/*`]) scope.route({ method, url, handler });
+  };
+  serve(fastify, READS);
   fastify.register((scope, _options, done) => {
     scope.removeAllContentTypeParsers();
     scope.addContentTypeParser('*', (_request, _body, parsed) => parsed(null));
-    for (const route of [path, `${path}/*`]) {
-      scope.all(route, (request, reply) =>
-        handle(request, reply, request.url.slice(path.length)).then(() => reply),
-      );
-    }
+    const writes = scope.supportedMethods.filter((method) => !READS.includes(method));
+    serve(scope, writes);
     done();
   });
 }

@@ -20,6 +20,7 @@ export interface ApiRequest {
   readonly query: Record<string, string>;
   readonly body: unknown;
   readonly ifMatch: string | undefined;
+  /** Who sent a change. */
   readonly by: string;
 }
 
@@ -74,7 +75,8 @@ export class ConsoleServer {
       query: Object.fromEntries(new URLSearchParams(search)),
       body: method === 'GET' ? undefined : await jsonBodyOf(request),
       ifMatch: request.headers['if-match'],
-      by: whoSent(request),
+      // Asking a socket for its address changes its shape, which slows V8's code for all the app's sockets.
+      by: method === 'GET' ? '' : whoSent(request),
     });
   }
 

@@ -36,11 +36,20 @@ export function noTraffic(): Traffic {
   };
 }
 
+/** Field by field, as a loop over their names is several times slower and this runs for each resource each second. */
 export function addTraffic(sum: Traffic, more: Traffic): Traffic {
-  for (const count of TRAFFIC_COUNTS) sum[count] += more[count];
-  more.responseCounts.forEach((count, bucket) => {
-    sum.responseCounts[bucket] = (sum.responseCounts[bucket] ?? 0) + count;
-  });
+  sum.passed += more.passed;
+  sum.refused += more.refused;
+  sum.queued += more.queued;
+  sum.errors += more.errors;
+  sum.completed += more.completed;
+  sum.dryRunRefused += more.dryRunRefused;
+  sum.responseMsSum += more.responseMsSum;
+  const counts = sum.responseCounts;
+  for (let bucket = 0; bucket < more.responseCounts.length; bucket++) {
+    if (bucket < counts.length) counts[bucket]! += more.responseCounts[bucket]!;
+    else counts.push(more.responseCounts[bucket]!);
+  }
   return sum;
 }
 
