@@ -153,7 +153,7 @@ export class Entry implements Call {
     const refusal = new Refusal(kind, rule, retryAfterMs, this);
     const { reporter } = this.engine;
     this.target.totals.refused[kind]++;
-    if (reporter.observers.any) reporter.observers.refused(this, refusal);
+    if (reporter.observers.any) reporter.observers.decided(this, refusal);
     if (reporter.events.observed) reporter.block(refusal, false);
     return refusal;
   }

@@ -41,11 +41,7 @@ export class Observers {
   decided(call: Call, refusal: Refusal | undefined): void {
     const { ofDecisions } = this;
     for (let i = 0; i < ofDecisions.length; i++) ofDecisions[i]!.decided!(call, refusal);
-  }
-
-  refused(call: Call, refusal: Refusal): void {
-    this.decided(call, refusal);
-    for (const observer of this.ofRefusals) observer.refused!(refusal);
+    if (refusal !== undefined) for (const observer of this.ofRefusals) observer.refused!(refusal);
   }
 
   keyChecked(call: Call, rule: Rule<'paramFlow'>, key: string, refused: boolean): void {

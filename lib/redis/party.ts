@@ -4,7 +4,7 @@ export class Party {
   private promise: Promise<void> | undefined = undefined;
   private resolve: (() => void) | undefined = undefined;
 
-  /** Resolves once each call that has joined has its answer. */
+  /** Resolves once each call that has joined has left. Only for a call that has not left yet. */
   get answered(): Promise<void> {
     return (this.promise ??= new Promise((resolve) => (this.resolve = resolve)));
   }

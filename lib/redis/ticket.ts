@@ -5,7 +5,7 @@ import type { Refusal } from '../core/refusal.js';
 import { OFF_ROSTER } from '../core/roster.js';
 import type { Claim, Denial } from './claim.js';
 import type { Outbox } from './outbox.js';
-import type { Party } from './party.js';
+import { Party } from './party.js';
 import type { SharedLimit } from './shared-limit.js';
 
 /** One call's claims, from the question to Redis until what it took is given back. They pass together or not at all. */
@@ -24,6 +24,8 @@ export class Ticket implements Hold, Confirmation {
   party: Party | undefined = undefined;
   refusal: Refusal | undefined = undefined;
   private answered = false;
+  /** For `then`, which must not wait for the rest of the party. */
+  private own: Party | undefined = undefined;
 
   private constructor(
     readonly call: Entry,
@@ -77,16 +79,15 @@ export class Ticket implements Hold, Confirmation {
   }
 
   whenAnswered(): Promise<void> {
-    return this.answered ? Promise.resolve() : this.party!.answered;
+    return this.inParty ? this.party!.answered : Promise.resolve();
   }
 
   then<Passed, Failed>(
     onAnswer?: ((refusal: Refusal | undefined) => Passed | PromiseLike<Passed>) | null,
     onError?: ((error: unknown) => Failed | PromiseLike<Failed>) | null,
   ): Promise<Passed | Failed> {
-    return this.whenAnswered()
-      .then(() => this.refusal)
-      .then(onAnswer, onError);
+    const answered = this.answered ? Promise.resolve() : (this.own ??= new Party().join()).answered;
+    return answered.then(() => this.refusal).then(onAnswer, onError);
   }
 
   forgo(): Refusal | undefined {
@@ -111,6 +112,7 @@ export class Ticket implements Hold, Confirmation {
   }
 
   abandon(): void {
+    if (this.inParty) this.party!.leave();
     this.end('abandoned');
   }
 
@@ -148,8 +150,14 @@ export class Ticket implements Hold, Confirmation {
   }
 
   private answer(): void {
+    if (this.inParty) this.party!.leave();
     this.answered = true;
-    this.party?.leave();
+    this.own?.leave();
+  }
+
+  /** An abandoned call leaves early, so that closing refuses a whole party without waiting for Redis. */
+  private get inParty(): boolean {
+    return this.party !== undefined && !this.answered && this.ending !== 'abandoned';
   }
 
   private settle(): void {

@@ -155,7 +155,7 @@ it.each(['warm-up', 'warm-up-queue'])(
     const step = fc.record({
       gapMs: fc.oneof(gap, fc.nat(5000)),
       cost: fc.constantFrom(1, 1, 0, 0.5, 3),
-      count: fc.option(fc.integer({ min: 1, max: 12 }), { freq: 2, nil: undefined }),
+      count: fc.option(fc.constantFrom(0, 0, 1, 2, 6, 12), { freq: 2, nil: undefined }),
       ends: fc.constantFrom('at once', 'at once', 'later', 'never'),
     });
     const steps = fc.array(step, { minLength: 2, maxLength: 12 });
@@ -166,7 +166,7 @@ it.each(['warm-up', 'warm-up-queue'])(
       const seen = [];
       for (const { gapMs, cost, count, ends } of arrivals) {
         await clock.advance(gapMs);
-        if (count) sentinel.loadRules(rulesWith({ ...shape, count }));
+        if (count !== undefined) sentinel.loadRules(rulesWith({ ...shape, count }));
         const decision = (ends === 'at once' ? call : enter)({ cost, args: ['key'] });
         if (ends === 'later' && decision.admitted) clock.schedule(clock.now() + 700, () => decision.exit());
         const { remaining, resetMs } = sentinel.quotas(decision)[0];

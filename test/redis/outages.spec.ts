@@ -298,6 +298,18 @@ it('a refund that the client sends twice counts once', async () => {
   expect(await burst(a!, 5)).toBe(2);
 });
 
+it('does not make a call wait for a frozen Redis once it is refused by closing, or forgoes the answer', async () => {
+  const [a] = await fleet.start(1, hourly(5), { timeoutMs: 600_000 });
+  fleet.redis.freeze();
+  const calls = [attempt(a!), attempt(a!)];
+  const { confirmation } = a!.enter('r') as any;
+  const answer = confirmation.then((refusal) => refusal ?? 'passed');
+  confirmation.forgo();
+  expect(await answer).toBe('passed');
+  void a!.close();
+  expect(await Promise.all(calls)).toMatchObject([{ kind: 'system' }, { kind: 'system' }]);
+});
+
 it('closes while Redis is frozen, and lets go of the calls that wait for it', async () => {
   const [a] = await fleet.start(1, hourly(5), BRISK);
   fleet.redis.freeze();

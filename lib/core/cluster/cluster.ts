@@ -36,7 +36,7 @@ export interface Confirmation extends PromiseLike<Refusal | undefined> {
   readonly answeredAt: number | undefined;
   /** Set by the time that `whenAnswered` resolves. */
   readonly refusal: Refusal | undefined;
-  /** Cheaper than `then`: calls that travel together share the promise. */
+  /** Cheaper than `then`: calls that travel together share the promise. For a call that has ended it may resolve early. */
   whenAnswered(): Promise<void>;
   /** For a call that cannot wait for the store: this instance's share answers now. */
   forgo(): Refusal | undefined;

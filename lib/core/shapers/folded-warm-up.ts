@@ -6,8 +6,10 @@ import type { Warmth, WarmUp } from './warm-up.js';
 export class Fold extends Row {
   /** Nothing but one call, which did not wait long, has shaped the warmth. */
   simple = true;
-  firstAtMs = -Infinity;
-  firstCost = 0;
+  /** Of the last call. The rule's count may have changed since, so the shaper that charged it is kept too. */
+  chargedBy: WarmUp<Row, unknown> | undefined = undefined;
+  chargedAtMs = -Infinity;
+  cost = 0;
 
   constructor(public warmth: Warmth<Row> | undefined) {
     super();
@@ -32,15 +34,16 @@ export class FoldedWarmUp implements Shaper<Fold> {
   }
 
   check(fold: Fold, call: Call): Answer {
-    if (fold.firstAtMs > -Infinity) fold.simple = false;
+    if (fold.chargedBy !== undefined) fold.simple = false;
     return this.whole.check(this.unfold(fold), call);
   }
 
   commit(fold: Fold, call: Call): unknown {
     const warmth = this.unfold(fold);
-    fold.simple &&= fold.firstAtMs === -Infinity && call.countedAt === call.now;
-    fold.firstAtMs = call.now;
-    fold.firstCost = call.cost;
+    fold.simple &&= fold.chargedBy === undefined && call.countedAt === call.now;
+    fold.chargedBy = this.whole;
+    fold.chargedAtMs = call.now;
+    fold.cost = call.cost;
     return this.whole.commit(warmth, call);
   }
 
@@ -78,8 +81,8 @@ export class FoldedWarmUp implements Shaper<Fold> {
     return fold.warmth ?? this.replay(fold);
   }
 
-  private replay({ firstAtMs: now, firstCost: cost }: Fold): Warmth<Row> {
-    const { whole } = this;
+  private replay({ chargedBy, chargedAtMs: now, cost }: Fold): Warmth<Row> {
+    const whole = chargedBy!;
     const warmth = whole.create();
     // Shapers read no more than this of a call that they have admitted.
     const call = { now, countedAt: now, cost } as Call;
