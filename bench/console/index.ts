@@ -8,13 +8,13 @@ import {
   keptAwake,
   LoadGenerator,
   median,
-  note,
   over,
   section,
   sized,
   table,
   verdict,
 } from '../support/index.js';
+import type { Platform } from '../support/nest-app.js';
 
 const PATHS = Array.from({ length: 200 }, (_, i) => `/things/${i}`);
 /** V8 fits its code to requests that are all alike, and the first of any other kind undoes that. Real apps have seen some. */
@@ -25,8 +25,8 @@ const token = randomUUID();
 type Slot = 'watched' | 'unwatched' | 'unused';
 const SLOT_MS = 200;
 /**
- * Two seconds, from just before a whole one. The console samples its history on each whole second, so the one second
- * that is watched has one sample, beside its one refresh and scrape, and the slot of the other sample is left out.
+ * Two seconds of slots, of which one second is watched. The console samples its history on each whole second, which
+ * falls in the first slot and in the sixth. The sixth is left out, so that the watched second has one sample.
  */
 const CYCLE: readonly Slot[] = [
   ...(['watched', 'watched', 'unwatched', 'watched', 'unwatched'] as const),
@@ -39,10 +39,10 @@ const request = (i: number) => ({
   headers: { 'x-plan': PLANS[i % PLANS.length]! },
 });
 
-async function startApp(watchers: boolean) {
+async function startApp(platform: Platform, watchers: boolean) {
   const label = watchers ? 'watched' : 'plain';
   const child = new Child<typeof import('./server.js')>(new URL('./server.js', import.meta.url), { label });
-  const port = await child.call('start', PATHS, watchers ? token : undefined);
+  const port = await child.call('start', platform, PATHS, watchers ? token : undefined);
   const [shoppers, operator] = [new LoadGenerator(port), new LoadGenerator(port, 4)];
 
   const read = async (path: string) => {
@@ -91,35 +91,49 @@ async function loadInSlots({ child, shoppers, look }: Awaited<ReturnType<typeof 
   return { ...perCall, busy: totals.watched.cpuMicros / cycles / 10_000 };
 }
 
-async function measurePair() {
-  const app = await startApp(true);
-  const slots = await loadInSlots(app, sized(5, 2));
-  const alone = await interleave(['page', 'scrape'], { rounds: 15 }, async (part) => {
-    return (await app.child.cpuDuring(app[part])) / 1000;
-  });
+async function measure(platform: Platform, watchers: boolean) {
+  const app = await startApp(platform, watchers);
+  const slots = await loadInSlots(app, sized(4, 2));
+  const alone = await interleave(['page', 'scrape'], { rounds: 15 }, async (part) =>
+    watchers ? (await app.child.cpuDuring(app[part])) / 1000 : NaN,
+  );
   await app.stop();
-
-  const control = await startApp(false);
-  const plain = (await loadInSlots(control, 2)).watched;
-  await control.stop();
-  return { ...slots, plain, page: median(alone.page), scrape: median(alone.scrape) };
+  return { ...slots, page: median(alone.page), scrape: median(alone.scrape) };
 }
 
 await section('An open console and a scrape every second', async () => {
-  const pairs: Awaited<ReturnType<typeof measurePair>>[] = [];
-  while (pairs.length < sized(9, 1)) pairs.push(await measurePair());
-  const { plain, unwatched, watched, busy, page, scrape } = byName(
-    ['plain', 'unwatched', 'watched', 'busy', 'page', 'scrape'] as const,
-    (field) => pairs.map((pair) => pair[field]),
-  );
-
-  const share = over(unwatched, watched).map((ratio) => 100 * (1 - ratio));
-  table(
-    ['Without the modules (µs)', 'Unwatched (µs)', 'Watched (µs)', 'Share of CPU, %', 'Target'],
-    [[figure(plain), figure(unwatched), figure(watched), figure(share), verdict(share, { atMost: 3 }, '%')]],
-  );
-  note(
-    `The watched app used ${figure(busy)}% of a core. ` +
-      `Timed alone, a refresh of the page takes ${figure(page)} ms of CPU and a scrape ${figure(scrape)} ms.`,
-  );
+  const columns: string[][] = [];
+  for (const platform of ['Express', 'Fastify'] as const) {
+    const apps = await interleave(['with', 'without'], { rounds: sized(7, 1), warmUps: 0 }, (name) =>
+      measure(platform, name === 'with'),
+    );
+    const { unwatched, watched, busy, page, scrape } = byName(
+      ['unwatched', 'watched', 'busy', 'page', 'scrape'] as const,
+      (field) => apps.with.map((app) => app[field]),
+    );
+    const plain = apps.without.map((app) => app.watched);
+    const shareOver = (base: number[]) => {
+      const share = over(base, watched).map((ratio) => 100 * (1 - ratio));
+      return `${figure(share)} (${verdict(share, { atMost: 3 }, '%')})`;
+    };
+    columns.push([
+      platform,
+      ...[plain, unwatched, watched].map(figure),
+      ...[unwatched, plain].map(shareOver),
+      ...[busy, page, scrape].map(figure),
+    ]);
+  }
+  const labels = [
+    'Platform',
+    'An app without the modules, µs a request',
+    'Unwatched, µs a request',
+    'Watched, µs a request',
+    'Share of CPU against unwatched, %',
+    'Share of CPU against the app without, %',
+    'Load when watched, % of a core',
+    'A refresh of the page alone, ms',
+    'A scrape alone, ms',
+  ];
+  const [header, ...body] = labels.map((label, i) => [label, ...columns.map((column) => column[i]!)]);
+  table(header!, body);
 });

@@ -2,7 +2,7 @@ import { Controller, Get, Header, Param } from '@nestjs/common';
 import { Sentinel, SentinelModule } from 'nestjs-sentinel';
 import { SentinelConsoleModule } from 'nestjs-sentinel/console';
 import { SentinelPrometheusModule } from 'nestjs-sentinel/prometheus';
-import { createApp, listen } from '../support/nest-app.js';
+import { createApp, listen, type Platform } from '../support/nest-app.js';
 import { cpuMicros } from '../support/usage.js';
 
 let sentinel: Sentinel;
@@ -18,12 +18,12 @@ class PagesController {
 }
 
 /** An app with a limited route for each of `paths`. With a `token` it has the console and Prometheus too. */
-export async function start(paths: string[], token: string | undefined): Promise<number> {
+export async function start(platform: Platform, paths: string[], token: string | undefined): Promise<number> {
   const flow = paths.map((path) => ({ resource: `GET ${path}`, count: 1_000_000 }));
   const watchers = token
     ? [SentinelConsoleModule.forRoot({ token }), SentinelPrometheusModule.forRoot({ path: 'metrics' })]
     : [];
-  const app = await createApp('Fastify', {
+  const app = await createApp(platform, {
     imports: [SentinelModule.forRoot({ origin: 'headers.x-plan', rules: { flow } }), ...watchers],
     controllers: [...paths.map(controllerAt), PagesController],
   });
