@@ -33,6 +33,8 @@ const CYCLE: readonly Slot[] = [
   ...(['unused', 'unwatched', 'watched', 'unwatched', 'watched'] as const),
 ];
 const CYCLE_MS = CYCLE.length * SLOT_MS;
+/** On Express a full collection comes about once a second. Which slots they fall in takes longer to even out. */
+const CYCLES: Record<Platform, number> = { Express: 10, Fastify: 4 };
 
 const request = (i: number) => ({
   path: PATHS[i % PATHS.length]!,
@@ -93,7 +95,7 @@ async function loadInSlots({ child, shoppers, look }: Awaited<ReturnType<typeof 
 
 async function measure(platform: Platform, watchers: boolean) {
   const app = await startApp(platform, watchers);
-  const slots = await loadInSlots(app, sized(4, 2));
+  const slots = await loadInSlots(app, sized(CYCLES[platform], 2));
   const alone = await interleave(['page', 'scrape'], { rounds: 15 }, async (part) =>
     watchers ? (await app.child.cpuDuring(app[part])) / 1000 : NaN,
   );
@@ -104,7 +106,7 @@ async function measure(platform: Platform, watchers: boolean) {
 await section('An open console and a scrape every second', async () => {
   const columns: string[][] = [];
   for (const platform of ['Express', 'Fastify'] as const) {
-    const apps = await interleave(['with', 'without'], { rounds: sized(7, 1), warmUps: 0 }, (name) =>
+    const apps = await interleave(['with', 'without'], { rounds: sized(13, 1), warmUps: 0 }, (name) =>
       measure(platform, name === 'with'),
     );
     const { unwatched, watched, busy, page, scrape } = byName(
