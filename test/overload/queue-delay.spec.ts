@@ -91,11 +91,15 @@ describe('maxQueueDelayMs, over many turns', () => {
         expect(longestTurnMs).toBeLessThanOrEqual(110);
       });
 
-      it.each([1000, 1030, 1060])('catches an overload that begins after %d ms of calm', async (ms) => {
-        const made = setUp(RULES);
-        await serve(made, { perMs: 0.35, ms, deferred });
-        const { longestTurnMs } = await serve(made, { perMs: 1.5, ms: 2000, deferred });
-        expect(longestTurnMs).toBeLessThanOrEqual(350);
+      it.each([2, 2.5, 3, 3.5, 4])('catches a sudden overload of %d times its capacity', async (times) => {
+        const longest = [];
+        // It begins at each point of a period.
+        for (const ms of [1000, 1030, 1060]) {
+          const made = setUp(RULES);
+          await serve(made, { perMs: 0.35, ms, deferred });
+          longest.push((await serve(made, { perMs: times / 2, ms: 3000, deferred })).longestTurnMs);
+        }
+        expect(Math.max(...longest)).toBeLessThanOrEqual(110);
       });
 
       it('refuses nothing at 0.9 of its capacity, before an overload or soon after', async () => {
@@ -139,6 +143,17 @@ describe('maxQueueDelayMs, over many turns', () => {
         expect(refused).toEqual([0, 0, 0]);
       });
 
+      it.each([
+        ['dearer calls', { perMs: 0.35 }, 0],
+        ['dearer calls and a stall', { perMs: 0.35 }, 60],
+        ['calls beside a background job', { perMs: 0.2, backgroundMs: 40 }, 40],
+      ])('admits a burst of cheap calls after %s', async (_, load, stallMs) => {
+        const made = setUp(RULES);
+        await serve(made, { ...load, ms: 3000, deferred });
+        made.machine.work(stallMs);
+        expect(admittedOf(500, () => made.call())).toBe(500);
+      });
+
       it('holds old stalls against no later burst', async () => {
         const made = setUp(RULES);
         await serve(made, { perMs: 0.1, ms: 900, deferred, backgroundMs: 300 });
@@ -147,4 +162,14 @@ describe('maxQueueDelayMs, over many turns', () => {
       });
     },
   );
+
+  it('refuses none of a crowd that keeps coming back, while its work fits in the limit', async () => {
+    const made = setUp(RULES);
+    await serve(made, { perMs: 0.35, ms: 1000, deferred: true });
+    for (let round = 0; round < 30; round++) {
+      expect(admittedOf(48, () => made.call())).toBe(48);
+      await made.machine.turn();
+      made.machine.work(2 * 48);
+    }
+  });
 });

@@ -42,15 +42,18 @@ export class Throttle {
     if (!this.open) {
       this.fill(now);
       const overdraft = options.prioritized ? Math.max(this.capacity, LEAST_OVERDRAFT) : 0;
-      if (this.tokens + overdraft <= 0 || this.perMs === 0) {
-        this.refused++;
-        this.refusedAt = now;
-        return false;
-      }
+      if (this.tokens + overdraft <= 0 || this.perMs === 0) return this.refuse(now);
       this.tokens--;
     }
     this.passed++;
     return true;
+  }
+
+  /** A refusal, its own or not, has it closed in the next period. */
+  refuse(now: number): false {
+    this.refused++;
+    this.refusedAt = now;
+    return false;
   }
 
   /** Ends a period. The bucket will hold what the new rate allows in `burstMs`. */

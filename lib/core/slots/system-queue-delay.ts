@@ -2,6 +2,7 @@ import type { Call } from '../call.js';
 import type { Engine } from '../engine.js';
 import { Peak } from '../signals/peak.js';
 import { Throttle } from '../signals/throttle.js';
+import { WorkAhead } from '../signals/work-ahead.js';
 
 const SHORTEST_PERIOD_MS = 50;
 /** Fewer calls than this in a period are not what made its turns long. */
@@ -13,16 +14,20 @@ const COST_MEMORY_MS = 1000;
 const GAIN = 0.25;
 /** One turn may admit work for this share of the limit, as an async call waits through two turns or more. */
 const BURST_SHARE = 0.5;
+/** A loop that is busier than this may be filling its gaps with a background job, which would seem the calls' cost. */
+const SATURATED = 0.95;
 
 /**
  * Refuses a call that is known to have waited longer than the limit, or twice as long if it is prioritized.
  *
  * That alone bounds the work done as calls are read, but not the work that follows an `await`: a whole batch is
  * admitted in no time, and stretches a later turn. So once turns grow longer than the limit, calls are also held
- * to the rate that the loop has been getting through.
+ * to the rate that the loop has been getting through. A sudden overload multiplies each turn's length before that
+ * rate is known, so the work that admitted calls have ahead of them is held to the limit too.
  */
 export class QueueDelayShedder {
   private readonly throttle: Throttle;
+  private readonly workAhead: WorkAhead;
   private readonly msPerCall = new Peak();
   private servedBefore = 0;
   private periodBeganAt = -Infinity;
@@ -30,12 +35,14 @@ export class QueueDelayShedder {
 
   constructor(
     private readonly engine: Engine,
-    dryRun: boolean,
+    private readonly dryRun: boolean,
   ) {
     this.throttle = new Throttle(dryRun);
+    this.workAhead = new WorkAhead(engine.loop);
   }
 
   admits(call: Call, limitMs: number): boolean {
+    const { throttle, workAhead } = this;
     const { loop } = this.engine;
     const { now } = call;
     const delayMs = loop.arrive(now);
@@ -43,9 +50,13 @@ export class QueueDelayShedder {
     // Periods are whole turns, so that each holds both a batch and the work that came of it.
     if (now - this.periodBeganAt >= periodMs && loop.batchBeganAt! > this.periodBeganAt + periodMs / 2)
       this.endPeriod(now, periodMs);
-    if (delayMs > limitMs * (call.options.prioritized ? 2 : 1) || !this.throttle.admits(call)) return false;
-    loop.admittedAt = now;
-    return true;
+    const patience = call.options.prioritized ? 2 : 1;
+    const isCrowded = workAhead.delayMs(call, periodMs) > patience * periodMs;
+    const admitted =
+      delayMs <= patience * limitMs && (isCrowded ? throttle.refuse(now) : throttle.admits(call));
+    if (admitted) loop.admittedAt = now;
+    if (admitted || this.dryRun) workAhead.addCall();
+    return admitted;
   }
 
   private endPeriod(now: number, periodMs: number): void {
@@ -57,6 +68,8 @@ export class QueueDelayShedder {
     const factor = (1 + GAIN * (1 - Math.min(strain, 2))) / busyShare;
     const blameless = throttle.open && !this.callsExplain(busyMs);
     this.msPerCall.add(busyMs / Math.max(throttle.served, 1), now);
+    const tellsCost = busyShare < SATURATED && throttle.served >= FEWEST_TO_BLAME;
+    this.workAhead.learn(tellsCost ? throttle.served / busyMs : 0, now);
     this.servedBefore = throttle.served;
     throttle.steer(blameless ? Infinity : factor, BURST_SHARE * periodMs, now);
     this.periodBeganAt = now;
