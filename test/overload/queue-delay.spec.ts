@@ -163,13 +163,61 @@ describe('maxQueueDelayMs, over many turns', () => {
     },
   );
 
-  it('refuses none of a crowd that keeps coming back, while its work fits in the limit', async () => {
-    const made = setUp(RULES);
-    await serve(made, { perMs: 0.35, ms: 1000, deferred: true });
-    for (let round = 0; round < 30; round++) {
-      expect(admittedOf(48, () => made.call())).toBe(48);
-      await made.machine.turn();
-      made.machine.work(2 * 48);
+  describe('after a calm second of 2 ms calls', () => {
+    async function calm() {
+      const made = setUp(RULES);
+      await serve(made, { perMs: 0.35, ms: 1000, deferred: true });
+      /** A batch whose work, and `jobMs` more, is done in the next turn. Returns how many it admitted. */
+      const batch = async (calls, costMs, jobMs = 0) => {
+        const admitted = admittedOf(calls, () => made.call());
+        await made.machine.turn();
+        made.machine.work(admitted * costMs + jobMs);
+        return admitted;
+      };
+      return { ...made, batch };
     }
+
+    it.each([
+      [48, 2],
+      [90, 1],
+      [200, 0.2],
+    ])('refuses none of %d clients that keep coming back for %d ms each', async (clients, costMs) => {
+      const { batch } = await calm();
+      for (let round = 0; round < 30; round++) expect(await batch(clients, costMs)).toBe(clients);
+    });
+
+    it('does not hold a burst of cheap calls against those that follow a later job', async () => {
+      const made = await calm();
+      await made.batch(500, 0.02);
+      await serve(made, { perMs: 0.25, ms: 200, deferred: true });
+      await made.batch(1, 2, 30);
+      expect(await made.batch(10, 2)).toBe(10);
+    });
+
+    it('admits a burst of cheap calls while the backlog of a job is shrinking', async () => {
+      const { batch } = await calm();
+      await batch(1, 2, 60);
+      await batch(20, 2);
+      expect(await batch(400, 0.02)).toBe(400);
+    });
+  });
+
+  it.each([
+    ['between batches', true],
+    ['within a batch', false],
+  ])('does not take a recurring job %s for the cost of calls', async (_, isBetween) => {
+    const made = setUp(RULES);
+    const refused = [];
+    for (let round = 0; round < 20; round++) {
+      await serve(made, { perMs: 0.12, ms: 60, deferred: true });
+      if (!isBetween) made.call();
+      made.machine.work(90);
+      refused.push(11 - admittedOf(11, () => made.call()));
+      await made.machine.turn();
+      made.machine.work(50);
+      refused.push(30 - admittedOf(30, () => made.call()));
+      await made.machine.turn();
+    }
+    expect(refused).toEqual(Array(40).fill(0));
   });
 });

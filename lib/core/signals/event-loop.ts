@@ -30,6 +30,8 @@ export class EventLoop {
   admittedAt = -Infinity;
   /** The length of turns that are mostly work left by earlier calls. Other turns, and lone stalls, count for less. */
   readonly strain = new Peak();
+  /** The length of turns of any kind. The one under way counts up to its first call. */
+  readonly lengths = new Peak();
   private readonly turns = new Peak();
   private readonly outerDelays = new Peak();
   // An immediate keeps the async context that made it. That must not be some request's.
@@ -95,6 +97,7 @@ export class EventLoop {
     const earlierMs = this.turns.after(now - lengthMs - RECENT_MS);
     const admittingMs = Math.max(this.admittedAt - (this.batchBeganAt ?? Infinity), 0);
     this.strain.add(Math.min(lengthMs, 2 * (lengthMs - admittingMs), STALL_FACTOR * earlierMs), now);
+    this.lengths.add(lengthMs, now);
     return lengthMs;
   }
 }

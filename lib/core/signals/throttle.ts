@@ -49,7 +49,7 @@ export class Throttle {
     return true;
   }
 
-  /** A refusal, its own or not, has it closed in the next period. */
+  /** Counts a refusal that was decided here or elsewhere. Either is a reason to be closed in the next period. */
   refuse(now: number): false {
     this.refused++;
     this.refusedAt = now;

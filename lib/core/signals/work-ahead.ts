@@ -1,17 +1,22 @@
-import type { Call } from '../call.js';
 import type { EventLoop } from './event-loop.js';
 import { Peak } from './peak.js';
 
 const COST_MEMORY_MS = 1000;
-/** A turn shorter than this share of the limit proves nothing. */
+/** A turn shorter than this share of a period proves nothing. */
 const TELLING_SHARE = 0.25;
+/** A turn bears the estimate out if it lasts between these multiples of it. */
+const FIT = { least: 0.8, most: 2 };
+/** A loop that keeps up gathers less work in a pause than the pause was long. One that does not gathers this much more. */
+const GROWTH = 1.5;
 
 /**
  * Estimates the work that admitted calls have yet to do, at the least that calls have lately cost. Calls may be
- * cheaper still, so it is believed only just after it has foretold a long turn.
+ * cheaper still, so it is believed only for a period after a long turn has shown that the work is real and growing.
  */
 export class WorkAhead {
   private readonly callsPerMs = new Peak();
+  /** Between one call and the next. */
+  private readonly pauses = new Peak();
   private msPerCall = 0;
   private aheadMs = 0;
   private reckonedAt = 0;
@@ -26,17 +31,27 @@ export class WorkAhead {
   }
 
   /** What a call would wait behind, or 0 if the estimate is not to be believed. */
-  delayMs({ now }: Call, limitMs: number): number {
-    const passedMs = now - this.reckonedAt;
-    const tellingMs = TELLING_SHARE * limitMs;
-    const isForetold = passedMs > tellingMs && this.aheadMs >= passedMs / 2;
-    if (isForetold && this.loop.strain.after(this.reckonedAt) > tellingMs) this.provenAt = now;
-    this.aheadMs = Math.max(this.aheadMs - passedMs, 0);
+  delayMs(now: number, periodMs: number): number {
+    const pauseMs = now - this.reckonedAt;
+    const tellingMs = TELLING_SHARE * periodMs;
+    if (pauseMs > tellingMs && this.isBorneOut(tellingMs) && this.isGrowing(periodMs)) this.provenAt = now;
+    if (pauseMs > tellingMs / GROWTH) this.pauses.add(pauseMs, now);
+    this.aheadMs = Math.max(this.aheadMs - pauseMs, 0);
     this.reckonedAt = now;
-    return now - this.provenAt < limitMs ? this.aheadMs : 0;
+    return now - this.provenAt < periodMs ? this.aheadMs : 0;
   }
 
   addCall(): void {
     this.aheadMs += this.msPerCall;
+  }
+
+  private isBorneOut(tellingMs: number): boolean {
+    const { loop, reckonedAt, aheadMs } = this;
+    const fit = loop.lengths.after(reckonedAt) / aheadMs;
+    return fit > FIT.least && fit <= FIT.most && loop.strain.after(reckonedAt) > tellingMs;
+  }
+
+  private isGrowing(periodMs: number): boolean {
+    return this.aheadMs > GROWTH * this.pauses.after(this.reckonedAt - periodMs);
   }
 }

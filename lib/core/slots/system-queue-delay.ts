@@ -14,8 +14,8 @@ const COST_MEMORY_MS = 1000;
 const GAIN = 0.25;
 /** One turn may admit work for this share of the limit, as an async call waits through two turns or more. */
 const BURST_SHARE = 0.5;
-/** A loop that is busier than this may be filling its gaps with a background job, which would seem the calls' cost. */
-const SATURATED = 0.95;
+/** In a period that is busier or has longer turns than this, a background job may pass for the calls' cost. */
+const CALM = { busyShare: 0.95, turnShare: 0.25 };
 
 /**
  * Refuses a call that is known to have waited longer than the limit, or twice as long if it is prioritized.
@@ -23,7 +23,7 @@ const SATURATED = 0.95;
  * That alone bounds the work done as calls are read, but not the work that follows an `await`: a whole batch is
  * admitted in no time, and stretches a later turn. So once turns grow longer than the limit, calls are also held
  * to the rate that the loop has been getting through. A sudden overload multiplies each turn's length before that
- * rate is known, so the work that admitted calls have ahead of them is held to the limit too.
+ * rate is known, so the work that admitted calls have ahead of them is also held to about one period.
  */
 export class QueueDelayShedder {
   private readonly throttle: Throttle;
@@ -51,7 +51,7 @@ export class QueueDelayShedder {
     if (now - this.periodBeganAt >= periodMs && loop.batchBeganAt! > this.periodBeganAt + periodMs / 2)
       this.endPeriod(now, periodMs);
     const patience = call.options.prioritized ? 2 : 1;
-    const isCrowded = workAhead.delayMs(call, periodMs) > patience * periodMs;
+    const isCrowded = workAhead.delayMs(now, periodMs) > patience * periodMs;
     const admitted =
       delayMs <= patience * limitMs && (isCrowded ? throttle.refuse(now) : throttle.admits(call));
     if (admitted) loop.admittedAt = now;
@@ -68,8 +68,9 @@ export class QueueDelayShedder {
     const factor = (1 + GAIN * (1 - Math.min(strain, 2))) / busyShare;
     const blameless = throttle.open && !this.callsExplain(busyMs);
     this.msPerCall.add(busyMs / Math.max(throttle.served, 1), now);
-    const tellsCost = busyShare < SATURATED && throttle.served >= FEWEST_TO_BLAME;
-    this.workAhead.learn(tellsCost ? throttle.served / busyMs : 0, now);
+    const turnShare = Math.max(loop.lengths.after(this.periodBeganAt), now - loop.batchBeganAt!) / periodMs;
+    const isCalm = throttle.open && busyShare < CALM.busyShare && turnShare < CALM.turnShare;
+    this.workAhead.learn(isCalm && throttle.served >= FEWEST_TO_BLAME ? throttle.served / busyMs : 0, now);
     this.servedBefore = throttle.served;
     throttle.steer(blameless ? Infinity : factor, BURST_SHARE * periodMs, now);
     this.periodBeganAt = now;
