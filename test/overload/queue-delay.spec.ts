@@ -186,6 +186,12 @@ describe('maxQueueDelayMs, over many turns', () => {
       for (let round = 0; round < 30; round++) expect(await batch(clients, costMs)).toBe(clients);
     });
 
+    it('holds a batch to the limit after turns that grew and then stayed just under it', async () => {
+      const { batch } = await calm();
+      for (const calls of [15, 45, 45, 45, 45]) expect(await batch(calls, 2)).toBe(calls);
+      expect(await batch(150, 2)).toBeLessThanOrEqual(55);
+    });
+
     it('does not hold a burst of cheap calls against those that follow a later job', async () => {
       const made = await calm();
       await made.batch(500, 0.02);

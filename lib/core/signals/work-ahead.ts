@@ -17,6 +17,7 @@ export class WorkAhead {
   private readonly callsPerMs = new Peak();
   /** Between one call and the next. */
   private readonly pauses = new Peak();
+  private lastCallsPerMs = 0;
   private msPerCall = 0;
   private aheadMs = 0;
   private reckonedAt = 0;
@@ -26,7 +27,9 @@ export class WorkAhead {
 
   /** After each period: the calls that it served for each busy ms, or 0 if it does not tell what they cost. */
   learn(callsPerMs: number, now: number): void {
-    this.callsPerMs.add(callsPerMs, now);
+    // Calls whose work falls in the next period make their own look cheap, so two periods must agree.
+    this.callsPerMs.add(Math.min(callsPerMs, this.lastCallsPerMs), now);
+    this.lastCallsPerMs = callsPerMs;
     this.msPerCall = 1 / (this.callsPerMs.after(now - COST_MEMORY_MS) || Infinity);
   }
 
@@ -34,7 +37,7 @@ export class WorkAhead {
   delayMs(now: number, periodMs: number): number {
     const pauseMs = now - this.reckonedAt;
     const tellingMs = TELLING_SHARE * periodMs;
-    if (pauseMs > tellingMs && this.isBorneOut(tellingMs) && this.isGrowing(periodMs)) this.provenAt = now;
+    if (pauseMs > tellingMs && this.isBorneOut(tellingMs) && this.hasGrown(periodMs)) this.provenAt = now;
     if (pauseMs > tellingMs / GROWTH) this.pauses.add(pauseMs, now);
     this.aheadMs = Math.max(this.aheadMs - pauseMs, 0);
     this.reckonedAt = now;
@@ -51,7 +54,9 @@ export class WorkAhead {
     return fit > FIT.least && fit <= FIT.most && loop.strain.after(reckonedAt) > tellingMs;
   }
 
-  private isGrowing(periodMs: number): boolean {
-    return this.aheadMs > GROWTH * this.pauses.after(this.reckonedAt - periodMs);
+  /** Work that has grown need not go on growing to stay believed. */
+  private hasGrown(periodMs: number): boolean {
+    const sinceMs = this.reckonedAt - periodMs;
+    return this.provenAt > sinceMs || this.aheadMs > GROWTH * this.pauses.after(sinceMs);
   }
 }
