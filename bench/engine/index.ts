@@ -13,6 +13,7 @@ import {
   table,
   timeCalls,
   verdict,
+  type Samples,
   type Target,
 } from '../support/index.js';
 import type { Decision } from './decisions.js';
@@ -26,9 +27,15 @@ interface Pair {
 
 const RLF = 'rate-limiter-flexible';
 
-function timePairs(pairs: readonly Pair[]) {
+/** The same code can settle at a cost a sixth higher in one process than in the next, so each side gets several. */
+async function timePairs(pairs: readonly Pair[]): Promise<Record<Decision, Samples>> {
   const names = [...new Set(pairs.flatMap(({ sides }) => sides))];
-  return timeCalls(new URL('./decisions.js', import.meta.url), names, { roundMs: sized(150, 80) });
+  const runs: Record<Decision, Samples>[] = [];
+  while (runs.length < sized(7, 1))
+    runs.push(
+      await timeCalls(new URL('./decisions.js', import.meta.url), names, { roundMs: sized(150, 80) }),
+    );
+  return byName(names, (name) => runs.map((run) => median(run[name])));
 }
 
 await section('One decision, against the peers', async () => {
