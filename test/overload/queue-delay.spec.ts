@@ -163,18 +163,23 @@ describe('maxQueueDelayMs, over many turns', () => {
     },
   );
 
+  function setUpBatches() {
+    const made = setUp(RULES);
+    /** A batch whose work, and `jobMs` more, is done in the next turn. Returns how many it admitted. */
+    const batch = async (calls, costMs, jobMs = 0) => {
+      const admitted = admittedOf(calls, () => made.call());
+      await made.machine.turn();
+      made.machine.work(admitted * costMs + jobMs);
+      return admitted;
+    };
+    return { ...made, batch };
+  }
+
   describe('after a calm second of 2 ms calls', () => {
     async function calm() {
-      const made = setUp(RULES);
+      const made = setUpBatches();
       await serve(made, { perMs: 0.35, ms: 1000, deferred: true });
-      /** A batch whose work, and `jobMs` more, is done in the next turn. Returns how many it admitted. */
-      const batch = async (calls, costMs, jobMs = 0) => {
-        const admitted = admittedOf(calls, () => made.call());
-        await made.machine.turn();
-        made.machine.work(admitted * costMs + jobMs);
-        return admitted;
-      };
-      return { ...made, batch };
+      return made;
     }
 
     it.each([
@@ -212,17 +217,14 @@ describe('maxQueueDelayMs, over many turns', () => {
     ['between batches', true],
     ['within a batch', false],
   ])('does not take a recurring job %s for the cost of calls', async (_, isBetween) => {
-    const made = setUp(RULES);
+    const made = setUpBatches();
     const refused = [];
     for (let round = 0; round < 20; round++) {
       await serve(made, { perMs: 0.12, ms: 60, deferred: true });
       if (!isBetween) made.call();
       made.machine.work(90);
-      refused.push(11 - admittedOf(11, () => made.call()));
-      await made.machine.turn();
-      made.machine.work(50);
-      refused.push(30 - admittedOf(30, () => made.call()));
-      await made.machine.turn();
+      refused.push(11 - (await made.batch(11, 0, 50)));
+      refused.push(30 - (await made.batch(30, 0)));
     }
     expect(refused).toEqual(Array(40).fill(0));
   });

@@ -32,6 +32,7 @@ export class EventLoop {
   readonly strain = new Peak();
   /** The length of turns of any kind. The one under way counts up to its first call. */
   readonly lengths = new Peak();
+  /** Only turns that have ended, so that a stall is not compared with itself. */
   private readonly turns = new Peak();
   private readonly outerDelays = new Peak();
   // An immediate keeps the async context that made it. That must not be some request's.

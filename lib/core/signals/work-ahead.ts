@@ -1,7 +1,8 @@
 import type { EventLoop } from './event-loop.js';
 import { Peak } from './peak.js';
 
-const COST_MEMORY_MS = 1000;
+/** What calls cost longer ago than this is forgotten. */
+export const COST_MEMORY_MS = 1000;
 /** A turn shorter than this share of a period proves nothing. */
 const TELLING_SHARE = 0.25;
 /** A turn bears the estimate out if it lasts between these multiples of it. */

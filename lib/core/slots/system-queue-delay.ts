@@ -2,14 +2,13 @@ import type { Call } from '../call.js';
 import type { Engine } from '../engine.js';
 import { Peak } from '../signals/peak.js';
 import { Throttle } from '../signals/throttle.js';
-import { WorkAhead } from '../signals/work-ahead.js';
+import { COST_MEMORY_MS, WorkAhead } from '../signals/work-ahead.js';
 
 const SHORTEST_PERIOD_MS = 50;
 /** Fewer calls than this in a period are not what made its turns long. */
 const FEWEST_TO_BLAME = 8;
 /** Nor are calls that would each have had to cost this many times the most that they lately did. */
 const COST_SLACK = 2;
-const COST_MEMORY_MS = 1000;
 /** How far the rate is set above what was served when turns are short, and below it when they are twice the limit. */
 const GAIN = 0.25;
 /** One turn may admit work for this share of the limit, as an async call waits through two turns or more. */
