@@ -3,7 +3,7 @@ import type { BreakerState } from '../core/events.js';
 import type { RuleProblem } from '../core/rules/problems.js';
 import type { RuleKind } from '../core/rules/schemas.js';
 import type { Signals } from '../core/signals/signal-reader.js';
-import type { Tally } from '../core/statistics/tallies.js';
+import type { Tally } from '../core/statistics/tally-table.js';
 import type { ResponseTimes } from '../core/statistics/traffic.js';
 
 export type { RuleKind, Tally };

@@ -10,6 +10,8 @@ export interface Observer {
   decided?(call: Call, refusal: Refusal | undefined): void;
   /** For an observer that has no use for the calls that pass. */
   refused?(refusal: Refusal): void;
+  /** A dry-run rule has held back a refusal. */
+  spared?(refusal: Refusal): void;
   /** A per-key rule has judged a key. */
   keyChecked?(call: Call, rule: Rule<'paramFlow'>, key: string, refused: boolean): void;
 }
@@ -42,6 +44,10 @@ export class Observers {
     const { ofDecisions } = this;
     for (let i = 0; i < ofDecisions.length; i++) ofDecisions[i]!.decided!(call, refusal);
     if (refusal !== undefined) for (const observer of this.ofRefusals) observer.refused!(refusal);
+  }
+
+  spared(refusal: Refusal): void {
+    for (const observer of this.all) observer.spared?.(refusal);
   }
 
   keyChecked(call: Call, rule: Rule<'paramFlow'>, key: string, refused: boolean): void {

@@ -1,4 +1,3 @@
-import type { BlockKind } from '../core/refusal.js';
 import type { Resource } from '../core/resource.js';
 import { OVERFLOW_RESOURCE } from '../core/resources.js';
 import type { Sentinel } from '../core/sentinel.js';
@@ -6,7 +5,6 @@ import { Totals } from '../core/statistics/totals.js';
 import { SeriesLabels } from './series-labels.js';
 
 const LONGEST_LABEL = 200;
-const COUNTS = ['passed', 'completed', 'errors', 'queued', 'dryRunRefused', 'responseMsSum'] as const;
 
 /** The resources behind one label: nearly always one. */
 export interface GroupReading {
@@ -40,13 +38,13 @@ export class ResourceGroups {
 
     return [...this.groups.values()].map((group) => {
       for (const gone of group.resources)
-        if (!live.has(gone)) add((group.retired ??= new Totals()), gone.totals);
+        if (!live.has(gone)) (group.retired ??= new Totals()).add(gone.totals);
       const resources = (group.resources = group.resources.filter((resource) => live.has(resource)));
       const parts = [...resources.map(({ totals }) => totals), ...(group.retired ? [group.retired] : [])];
       return {
         labels: group.labels,
         resources,
-        totals: parts.length === 1 ? parts[0]! : parts.reduce(add, new Totals()),
+        totals: parts.length === 1 ? parts[0]! : parts.reduce((sum, part) => sum.add(part), new Totals()),
       };
     });
   }
@@ -64,15 +62,4 @@ export class ResourceGroups {
 /** The text as it will be on the wire. Two names that differ only here would be one series twice, and spoil the scrape. */
 export function asLabel(name: string): string {
   return Buffer.from(name.slice(0, LONGEST_LABEL)).toString();
-}
-
-function add(sum: Totals, more: Totals): Totals {
-  for (const count of COUNTS) sum[count] += more[count];
-  for (const kind of Object.keys(more.refused) as BlockKind[]) sum.refused[kind] += more.refused[kind];
-  if (more.responseCounts) {
-    sum.responseCounts = more.responseCounts.map(
-      (count, bucket) => count + (sum.responseCounts?.[bucket] ?? 0),
-    );
-  }
-  return sum;
 }

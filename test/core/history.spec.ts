@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { Sentinel } from 'nestjs-sentinel/core';
 import { ManualClock } from 'nestjs-sentinel/testing';
 import { Callers } from '../../lib/core/statistics/callers';
-import { MOST_TALLIES } from '../../lib/core/statistics/tallies';
+import { MOST_TALLIES } from '../../lib/core/statistics/tally-table';
 import { History } from '../../lib/core/statistics/history';
 import { responseTimes } from '../../lib/core/statistics/traffic';
 
@@ -53,6 +53,27 @@ describe('History', () => {
     expect(responseTimes(second)).toEqual({ meanMs: 48, p50Ms: expect.closeTo(20.56, 1), p99Ms: 340 });
   });
 
+  it('times every call once, however many end between two samples', async () => {
+    const property = fc.asyncProperty(
+      fc.array(fc.nat(700), { minLength: 1, maxLength: 4 }),
+      async (bursts) => {
+        const { clock, sentinel } = setUp();
+        const history = new History(sentinel);
+        for (const calls of bursts) {
+          const entries = Array.from({ length: calls }, (_, i) => sentinel.enter(`r${i % 3}`) as any);
+          await clock.advance(20);
+          entries.forEach((entry) => entry.exit());
+          await clock.advance(980);
+        }
+        const timed = history
+          .series(undefined)
+          .map(({ responseMsSum, responseCounts }) => [responseMsSum, responseCounts.at(-1) ?? 0]);
+        expect(timed).toEqual(bursts.map((calls) => [20 * calls, calls]));
+      },
+    );
+    await fc.assert(property, { seed: 6, numRuns: 20 });
+  });
+
   it('keeps five minutes', async () => {
     const { clock, sentinel } = setUp();
     const history = new History(sentinel);
@@ -100,11 +121,11 @@ describe('Callers', () => {
     for (let i = 0; i < 3; i++) call('pay', { origin: 'free', context: 'checkout', args: ['bob'] });
     await clock.advance(59_000);
     const tally = { resource: 'pay', passed: 1, refused: 2 };
-    expect(callers.origins()).toEqual([{ ...tally, name: 'free' }]);
-    expect(callers.contexts('pay')).toEqual([{ ...tally, name: 'checkout' }]);
-    expect(callers.keys()).toEqual([{ ...tally, name: 'bob' }]);
+    expect(callers.origins.list(Infinity)).toEqual([{ ...tally, name: 'free' }]);
+    expect(callers.contexts.list(10, 'pay')).toEqual([{ ...tally, name: 'checkout' }]);
+    expect(callers.keys.list(10)).toEqual([{ ...tally, name: 'bob' }]);
     await clock.advance(1000);
-    expect(callers.origins()).toEqual([]);
+    expect(callers.origins.list(Infinity)).toEqual([]);
   });
 
   it('counts every call once, however many origins and resources there are and whenever it is read', () => {
@@ -122,14 +143,48 @@ describe('Callers', () => {
       for (const { resource, origin, reads } of steps) {
         call(`r${resource}`, { origin: `o${origin}` });
         (expected[`r${resource} o${origin}`] ??= [0, 0])[Number(origin === 1 || origin === 20)]++;
-        if (reads === 0) callers.origins();
+        if (reads === 0) callers.origins.list(Infinity);
       }
-      const found = callers
-        .origins()
+      const found = callers.origins
+        .list(Infinity)
         .map((each) => [`${each.resource} ${each.name}`, [each.passed, each.refused]]);
       expect(Object.fromEntries(found)).toEqual(expected);
     });
     fc.assert(property, { seed: 6, numRuns: 15 });
+  });
+
+  it('lists the busiest of the turn under way and the one before it', async () => {
+    const burst = fc.record({
+      resource: fc.constantFrom('a', 'b'),
+      origins: fc.nat(80),
+      calls: fc.integer({ min: 1, max: 8 }),
+      gapMs: fc.constantFrom(0, 0, 10_000, 30_000),
+      most: fc.integer({ min: 1, max: 100 }),
+    });
+    const property = fc.asyncProperty(fc.array(burst, { minLength: 5, maxLength: 12 }), async (bursts) => {
+      const { clock, sentinel, call } = setUp();
+      const callers = new Callers(sentinel);
+      const turn = () => Math.floor((clock.now() - 1_000_000) / 30_000);
+      const made = [];
+      for (const { resource, origins, calls, gapMs, most } of bursts) {
+        for (let i = 0; i < origins * calls; i++) {
+          call(resource, { origin: `o${i % origins}` });
+          made.push({ resource, name: `o${i % origins}`, turn: turn() });
+        }
+        await clock.advance(gapMs);
+
+        const expected: Record<string, number> = {};
+        for (const each of made) {
+          if (each.resource === resource && each.turn >= turn() - 1)
+            expected[each.name] = (expected[each.name] ?? 0) + 1;
+        }
+        const listed = callers.origins.list(most, resource).sort((a, b) => b.passed - a.passed);
+        const busiest = Object.values(expected).sort((a, b) => b - a);
+        expect(listed.map(({ passed }) => passed)).toEqual(busiest.slice(0, most));
+        expect(listed.map(({ name }) => expected[name])).toEqual(busiest.slice(0, most));
+      }
+    });
+    await fc.assert(property, { seed: 6, numRuns: 40 });
   });
 
   it('keeps a busy origin through a flood of new ones', () => {
@@ -137,8 +192,8 @@ describe('Callers', () => {
     const callers = new Callers(sentinel);
     for (let i = 0; i < 5; i++) call('a', { origin: 'busy' });
     for (let i = 0; i < MOST_TALLIES * 3; i++) call('a', { origin: `once-${i}` });
-    expect(callers.origins().length).toBeLessThanOrEqual(MOST_TALLIES);
-    expect(callers.origins()[0]).toMatchObject({ name: 'busy', passed: 5 });
+    expect(callers.origins.list(Infinity).length).toBeLessThanOrEqual(MOST_TALLIES);
+    expect(callers.origins.list(1)[0]).toMatchObject({ name: 'busy', passed: 5 });
   });
 
   it('asks for the call context only for as long as it was told to', async () => {

@@ -1,6 +1,7 @@
 import type { BreakerState } from '../../core/events.js';
 import { groupBy } from '../../core/rules/listed-rule.js';
-import { mergeTallies, type Tally } from '../../core/statistics/tallies.js';
+import { mergeTallies } from '../../core/statistics/tallies.js';
+import type { Tally } from '../../core/statistics/tally-table.js';
 import { addTraffic, noTraffic, responseTimes, type Traffic } from '../../core/statistics/traffic.js';
 import type {
   CallerLists,

@@ -5,7 +5,7 @@ import { quote } from '../../core/rules/problems.js';
 import type { Sentinel } from '../../core/sentinel.js';
 import { Callers } from '../../core/statistics/callers.js';
 import { History, type Second } from '../../core/statistics/history.js';
-import type { Tally } from '../../core/statistics/tallies.js';
+import type { Tally } from '../../core/statistics/tally-table.js';
 import type { Traffic } from '../../core/statistics/traffic.js';
 import type { InstanceStatus, PlainRule } from '../api-types.js';
 import { plainRule } from '../edits/plain-rules.js';
@@ -86,15 +86,15 @@ export class LocalView {
 
   callers({ resource }: Question): Record<'origins' | 'keys' | 'refusals', Tally[]> {
     return {
-      origins: this.recent.origins(resource).slice(0, TALLIES_SENT),
-      keys: this.recent.keys(resource).slice(0, TALLIES_SENT),
-      refusals: this.refusals.tallies.list(resource).slice(0, TALLIES_SENT),
+      origins: this.recent.origins.list(TALLIES_SENT, resource),
+      keys: this.recent.keys.list(TALLIES_SENT, resource),
+      refusals: this.refusals.tallies.list(TALLIES_SENT, resource),
     };
   }
 
   tree(): Tally[] {
     this.recent.followCalls(FOLLOW_CALLS_MS);
-    return this.recent.contexts().slice(0, TREE_CALLS_SENT);
+    return this.recent.contexts.list(TREE_CALLS_SENT);
   }
 
   breakers({ resource: wanted }: Question): { resource: string; rule: PlainRule; state: BreakerState }[] {
