@@ -19,7 +19,7 @@ import { loadInSlots } from './slots.js';
  * On Express a full collection comes about once a second, and which slots they fall in takes more cycles to even out.
  */
 const SIZES: Record<Platform, { groups: number; cycles: number }> = {
-  Express: { groups: 5, cycles: 4 },
+  Express: { groups: 4, cycles: 4 },
   Fastify: { groups: 12, cycles: 1 },
 };
 const PAIRS_IN_A_GROUP = 5;
@@ -72,8 +72,8 @@ function share(base: Samples, watched: Samples): string {
 for (const platform of ['Express', 'Fastify'] as const) {
   await section(`An open console and a scrape every second, on ${platform}`, async () => {
     const apps = await measurePairs(platform);
-    const { unwatched, watched, busy, page, scrape } = byName(
-      ['unwatched', 'watched', 'busy', 'page', 'scrape'] as const,
+    const { unwatched, closed, watched, busy, page, scrape } = byName(
+      ['unwatched', 'closed', 'watched', 'busy', 'page', 'scrape'] as const,
       (field) => apps.with.map((app) => app[field]),
     );
     const plain = apps.without.map((app) => app.watched);
@@ -83,6 +83,7 @@ for (const platform of ['Express', 'Fastify'] as const) {
         ['An app without the modules, µs a request', figure(plain)],
         ['Unwatched, µs a request', figure(unwatched)],
         ['Watched, µs a request', figure(watched)],
+        ['Share of CPU against a closed console, %', share(closed, watched)],
         ['Share of CPU against unwatched, %', share(unwatched, watched)],
         ['Share of CPU against the app without, %', share(plain, watched)],
         ['Load when watched, % of a core', figure(busy)],
