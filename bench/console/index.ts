@@ -60,20 +60,24 @@ async function measurePairs(platform: Platform) {
   return results;
 }
 
-/** What `watched` adds to `base`, as a share of it: the mean and its standard error. A median would leave out rare costs. */
-function share(base: Samples, watched: Samples): string {
+/** The percentage of `watched` that is over `base`. It is a mean, as a median would leave out rare costs. */
+function share(base: Samples, watched: Samples): { mean: number; text: string } {
   const shares = over(base, watched).map((ratio) => 100 * (1 - ratio));
-  const mean = shares.reduce((sum, each) => sum + each) / shares.length;
-  const error =
-    Math.hypot(...shares.map((each) => each - mean)) / Math.sqrt(shares.length * (shares.length - 1));
-  return `${figure(mean)} ± ${figure(error)} (${verdict(mean, { atMost: 3 }, '%')})`;
+  const { length } = shares;
+  const mean = shares.reduce((sum, each) => sum + each) / length;
+  const error = Math.hypot(...shares.map((each) => each - mean)) / Math.sqrt(length * (length - 1));
+  return { mean, text: `${figure(mean)}, s.e. ${figure(error)}` };
+}
+
+function judged({ mean, text }: ReturnType<typeof share>): string {
+  return `${text} (${verdict(mean, { atMost: 3 }, '%')})`;
 }
 
 for (const platform of ['Express', 'Fastify'] as const) {
   await section(`An open console and a scrape every second, on ${platform}`, async () => {
     const apps = await measurePairs(platform);
-    const { unwatched, closed, watched, busy, page, scrape } = byName(
-      ['unwatched', 'closed', 'watched', 'busy', 'page', 'scrape'] as const,
+    const { unwatched, recording, watched, busy, page, scrape } = byName(
+      ['unwatched', 'recording', 'watched', 'busy', 'page', 'scrape'] as const,
       (field) => apps.with.map((app) => app[field]),
     );
     const plain = apps.without.map((app) => app.watched);
@@ -83,9 +87,9 @@ for (const platform of ['Express', 'Fastify'] as const) {
         ['An app without the modules, µs a request', figure(plain)],
         ['Unwatched, µs a request', figure(unwatched)],
         ['Watched, µs a request', figure(watched)],
-        ['Share of CPU against a closed console, %', share(closed, watched)],
-        ['Share of CPU against unwatched, %', share(unwatched, watched)],
-        ['Share of CPU against the app without, %', share(plain, watched)],
+        ['Share of CPU against the app without, %', judged(share(plain, watched))],
+        ['Share of CPU against unwatched, %', judged(share(unwatched, watched))],
+        ['Of that, the page, scrape and history', share(recording, watched).text],
         ['Load when watched, % of a core', figure(busy)],
         ['A refresh of the page alone, ms', figure(page)],
         ['A scrape alone, ms', figure(scrape)],

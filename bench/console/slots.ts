@@ -38,7 +38,7 @@ export async function loadInSlots({ child, load, look }: App, cycles: number) {
   const watchedMicros = looked.cpuMicros + watched.cpuMicros;
   return {
     watched: watchedMicros / (looked.calls + watched.calls),
-    closed: watched.cpuMicros / watched.calls,
+    recording: watched.cpuMicros / watched.calls,
     unwatched: unwatched.cpuMicros / unwatched.calls,
     busy: watchedMicros / cycles / 10_000,
   };

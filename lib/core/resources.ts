@@ -14,7 +14,6 @@ export class Resources {
   private readonly byName = new Map<string, Resource>();
   /** One for each combination of patterns that the names without room have matched. */
   private readonly overflow = new Map<string, Resource>();
-  private made = 0;
   private sweep: Iterator<Resource, undefined> | undefined;
 
   constructor(
@@ -42,7 +41,7 @@ export class Resources {
   }
 
   private add(name: string): Resource {
-    const resource = new Resource(this.planner, this.made++, interned(name));
+    const resource = new Resource(this.planner, interned(name));
     this.byName.set(resource.name, resource);
     return resource;
   }
@@ -72,7 +71,7 @@ export class Resources {
     let resource = this.overflow.get(patterns);
     if (resource === undefined) {
       const sharedName = `${OVERFLOW_RESOURCE} ${patterns}`.trim();
-      resource = new Resource(this.planner, this.made++, sharedName, interned(name));
+      resource = new Resource(this.planner, sharedName, interned(name));
       this.overflow.set(patterns, resource);
       this.engine.reporter.warnOnce(
         `More than ${MAX_RESOURCES} resources are in use, so new ones share their limits. Is a name made from user input?`,

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { Sentinel } from 'nestjs-sentinel/core';
 import { ManualClock } from 'nestjs-sentinel/testing';
+import { MAX_RESOURCES } from '../../lib/core/resources';
 import { Callers } from '../../lib/core/statistics/callers';
 import { MOST_TALLIES } from '../../lib/core/statistics/tally-table';
 import { History } from '../../lib/core/statistics/history';
@@ -130,13 +131,12 @@ describe('Callers', () => {
 
   it('counts every call once, however many origins and resources there are and whenever it is read', () => {
     const step = fc.record({
-      resource: fc.constantFrom(0, 1, 2047, 2048, 2999),
+      resource: fc.nat(4),
       origin: fc.nat(24),
       reads: fc.nat(40),
     });
     const property = fc.property(fc.array(step, { minLength: 100, maxLength: 300 }), (steps) => {
       const { sentinel, call } = setUp();
-      for (let i = 0; i < 3000; i++) sentinel.resource(`r${i}`);
       sentinel.loadRules({ authority: [{ resource: '*', limitApp: 'o1,o20', strategy: 'deny' }] });
       const callers = new Callers(sentinel);
       const expected = {};
@@ -194,6 +194,42 @@ describe('Callers', () => {
     for (let i = 0; i < MOST_TALLIES * 3; i++) call('a', { origin: `once-${i}` });
     expect(callers.origins.list(Infinity).length).toBeLessThanOrEqual(MOST_TALLIES);
     expect(callers.origins.list(1)[0]).toMatchObject({ name: 'busy', passed: 5 });
+  });
+
+  it('keeps an origin that becomes busy during a flood, after a turn that was full of others', async () => {
+    const { clock, sentinel, call } = setUp();
+    const callers = new Callers(sentinel);
+    for (let i = 0; i < MOST_TALLIES * 5; i++) call('a', { origin: `old-${i % (MOST_TALLIES / 2)}` });
+    await clock.advance(30_000);
+    for (let i = 0; i < MOST_TALLIES * 2; i++) call('a', { origin: i % 2000 === 0 ? 'busy' : `once-${i}` });
+    expect(callers.origins.list(1)).toEqual([{ resource: 'a', name: 'busy', passed: 20, refused: 0 }]);
+  });
+
+  it('tells apart long names, and pairs that have the same letters', () => {
+    const { sentinel, call } = setUp();
+    const callers = new Callers(sentinel);
+    const pairs = [
+      ['ab', 'c'],
+      ['a', 'bc'],
+      ...Array.from({ length: 1200 }, (_, i) => ['a', 'x'.repeat(200) + i]),
+    ];
+    for (const [resource, context] of [...pairs, ...pairs]) call(resource, { context });
+    expect(callers.contexts.list(Infinity)).toEqual(
+      pairs.map(([resource, name]) => ({ resource, name, passed: 2, refused: 0 })),
+    );
+  });
+
+  it('keeps one tally for a resource that is forgotten and comes back', async () => {
+    const { clock, sentinel, call } = setUp();
+    const callers = new Callers(sentinel);
+    call('a', { origin: 'bob' });
+    const first = sentinel.resources()[0];
+    await clock.advance(2000);
+    for (let i = 0; i < MAX_RESOURCES; i++) call(`r${i}`);
+    await clock.advance(2000);
+    call('a', { origin: 'bob' });
+    expect(sentinel.resources().includes(first)).toBe(false);
+    expect(callers.origins.list(10)).toEqual([{ resource: 'a', name: 'bob', passed: 2, refused: 0 }]);
   });
 
   it('asks for the call context only for as long as it was told to', async () => {

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 /** The key that all calls without a usable one share. */
 export const NO_KEY = '';
 
-const LONGEST_KEY = 96;
+export const LONGEST_KEY = 96;
 const READABLE_PREFIX = 32;
 
 /**

@@ -4,6 +4,8 @@ import { Backlog } from './backlog.js';
 import { TallyTable, type Tally } from './tally-table.js';
 
 const TURN_MS = 30_000;
+/** A name in a backlog can be a slice that keeps a far longer text alive, so none stays there longer than this. */
+const TICK_MS = 1000;
 
 /** Counts the calls of the last 30 to 60 seconds by resource and name, in bounded memory. */
 export class Tallies {
@@ -14,10 +16,12 @@ export class Tallies {
   private readonly refused = new Backlog<Resource, string>((resource, name) =>
     this.table.count(resource, name, true),
   );
-  private nextTurn: Wait;
+  private turnsAtMs: number;
+  private nextTick: Wait;
 
   constructor(private readonly clock: Clock) {
-    this.nextTurn = this.scheduleTurn();
+    this.turnsAtMs = clock.now() + TURN_MS;
+    this.nextTick = this.scheduleTick();
   }
 
   count(resource: Resource, name: string, refused: boolean): void {
@@ -30,7 +34,8 @@ export class Tallies {
   }
 
   close(): void {
-    this.nextTurn.cancel();
+    this.nextTick.cancel();
+    this.settled();
   }
 
   private settled(): TallyTable {
@@ -39,12 +44,19 @@ export class Tallies {
     return this.table;
   }
 
-  private scheduleTurn(): Wait {
-    const turn = (): void => {
-      this.settled().turn();
-      this.nextTurn = this.scheduleTurn();
-    };
-    return this.clock.schedule(this.clock.now() + TURN_MS, turn, { background: true });
+  private scheduleTick(): Wait {
+    return this.clock.schedule(Math.min(this.clock.now() + TICK_MS, this.turnsAtMs), () => this.tick(), {
+      background: true,
+    });
+  }
+
+  private tick(): void {
+    const table = this.settled();
+    if (this.clock.now() >= this.turnsAtMs) {
+      table.turn();
+      this.turnsAtMs = this.clock.now() + TURN_MS;
+    }
+    this.nextTick = this.scheduleTick();
   }
 }
 

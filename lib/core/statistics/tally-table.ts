@@ -1,6 +1,6 @@
-import { randomInt } from 'node:crypto';
-import { detached } from '../keys/key-text.js';
+import { detached, keyText, LONGEST_KEY } from '../keys/key-text.js';
 import type { Resource } from '../resource.js';
+import { FIRST_FACTOR, hashOf, SECOND_FACTOR } from './fingerprint.js';
 
 export const MOST_TALLIES = 20_000;
 
@@ -22,30 +22,23 @@ const CELL = 4;
 const PASSED = 2;
 const REFUSED = 3;
 const FEWEST_CELLS = 64;
+const MOST_DIGESTS = 1000;
 
 /**
  * Counts calls by resource and name, over two turns.
  *
  * Between two requests a table leaves the CPU's cache, and a `Map` of `Map`s then costs a microsecond a call. Here a
- * call touches one cell, which it finds by a 63-bit fingerprint and without comparing any text. The fingerprint is
- * seeded, so callers cannot choose names that share one.
+ * call touches one cell, which it finds by a 63-bit fingerprint and without comparing any text.
  */
 export class TallyTable {
-  private readonly firstFactor = randomOdd();
-  private readonly secondFactor = randomOdd();
+  private readonly digests = new Map<string, string>();
   private cells = new Int32Array(CELL * FEWEST_CELLS);
   private rows: Row[] = [];
 
   count(resource: Resource, name: string, refused: boolean): void {
-    const { firstFactor, secondFactor } = this;
-    let first = mix(secondFactor, resource.ordinal, firstFactor);
-    let second = mix(firstFactor, resource.ordinal, secondFactor);
-    for (let i = 0; i < name.length; i++) {
-      const code = name.charCodeAt(i);
-      first = mix(first, code, firstFactor);
-      second = mix(second, code, secondFactor);
-    }
-    first |= 1;
+    const text = name.length <= LONGEST_KEY ? name : this.digestOf(name);
+    const first = hashOf(text, FIRST_FACTOR, resource.firstHash) | 1;
+    const second = hashOf(text, SECOND_FACTOR, resource.secondHash);
     let cell = this.find(first, second);
     if (this.cells[cell] === 0) cell = this.add(resource.name, name, first, second);
     this.cells[cell + (refused ? REFUSED : PASSED)]!++;
@@ -54,7 +47,7 @@ export class TallyTable {
   list(most: number, resource?: string): Tally[] {
     const { cells, rows } = this;
     const wanted = resource === undefined ? rows : rows.filter((row) => row.resource === resource);
-    return this.busiest(wanted, most).map(({ resource, name, passed, refused, cell }) => ({
+    return busiest(wanted, most, this.inBothTurns).map(({ resource, name, passed, refused, cell }) => ({
       resource,
       name,
       passed: passed + cells[cell + PASSED]!,
@@ -70,7 +63,18 @@ export class TallyTable {
       row.refused = cells[row.cell + REFUSED]!;
       cells[row.cell + PASSED] = cells[row.cell + REFUSED] = 0;
     }
+    this.digests.clear();
     this.keep(this.rows.filter(({ passed, refused }) => passed + refused > 0));
+  }
+
+  /** A long name, such as the text of a rule, is read once and not for every call. */
+  private digestOf(name: string): string {
+    let digest = this.digests.get(name);
+    if (digest === undefined) {
+      if (this.digests.size === MOST_DIGESTS) this.digests.clear();
+      this.digests.set(name, (digest = keyText(name)));
+    }
+    return digest;
   }
 
   /** The cell that has this fingerprint, or else the empty one where it belongs. */
@@ -85,12 +89,17 @@ export class TallyTable {
 
   private add(resource: string, name: string, first: number, second: number): number {
     const { rows } = this;
-    // A flood of names that are each used once cannot push out a busy one.
-    if (rows.length >= MOST_TALLIES) this.keep(this.busiest(rows, MOST_TALLIES / 2));
+    if (rows.length >= MOST_TALLIES) this.dropQuiet();
     else if (2 * CELL * rows.length >= this.cells.length) this.keep(rows);
     const cell = this.claim(first, second);
     this.rows.push({ resource, name: detached(name), passed: 0, refused: 0, cell });
     return cell;
+  }
+
+  /** A flood of names that are each used once cannot push out a busy one, nor one that has only just become busy. */
+  private dropQuiet(): void {
+    const busiestBy = (callsOf: (row: Row) => number): Row[] => busiest(this.rows, MOST_TALLIES / 4, callsOf);
+    this.keep([...new Set([...busiestBy(this.inBothTurns), ...busiestBy(this.inThisTurn)])]);
   }
 
   private claim(first: number, second: number): number {
@@ -114,26 +123,18 @@ export class TallyTable {
     }
   }
 
-  /** Sorts bare numbers to find the cut, which is many times as quick as sorting the rows. */
-  private busiest(rows: Row[], most: number): Row[] {
-    if (rows.length <= most) return rows;
-    const { cells } = this;
-    const calls = new Uint32Array(rows.length);
-    rows.forEach(({ passed, refused, cell }, i) => {
-      calls[i] = passed + refused + cells[cell + PASSED]! + cells[cell + REFUSED]!;
-    });
-    const top = calls.slice().sort().subarray(-most);
-    const fewest = top[0]!;
-    let ties = top.lastIndexOf(fewest) + 1;
-    return rows.filter((_, i) => calls[i]! > fewest || (calls[i] === fewest && ties-- > 0));
-  }
+  private readonly inThisTurn = ({ cell }: Row): number =>
+    this.cells[cell + PASSED]! + this.cells[cell + REFUSED]!;
+
+  private readonly inBothTurns = (row: Row): number => row.passed + row.refused + this.inThisTurn(row);
 }
 
-function mix(hash: number, code: number, factor: number): number {
-  const product = Math.imul(hash ^ code, factor);
-  return product ^ (product >>> 16);
-}
-
-function randomOdd(): number {
-  return randomInt(2 ** 32) | 1;
+/** Sorts bare numbers to find the cut, which is many times as quick as sorting the rows. */
+function busiest(rows: Row[], most: number, callsOf: (row: Row) => number): Row[] {
+  if (rows.length <= most) return rows;
+  const calls = new Uint32Array(rows.map(callsOf));
+  const top = calls.slice().sort().subarray(-most);
+  const fewest = top[0]!;
+  let ties = top.lastIndexOf(fewest) + 1;
+  return rows.filter((_, i) => calls[i]! > fewest || (calls[i] === fewest && ties-- > 0));
 }

@@ -35,29 +35,30 @@ export class Totals {
   dryRunRefused = 0;
   readonly refused: Record<BlockKind, number> = { flow: 0, param: 0, degrade: 0, authority: 0, system: 0 };
 
-  private readonly responses: Responses = { msSum: 0, counts: undefined };
+  readonly #responses: Responses = { msSum: 0, counts: undefined };
 
   /** Response times are recorded only while the engine has an observer. */
   get responseMsSum(): number {
     unrecorded.settle();
-    return this.responses.msSum;
+    return this.#responses.msSum;
   }
 
   /** One count for each of `RESPONSE_BOUNDS_MS`, and one beyond. Not cumulative. */
   get responseCounts(): readonly number[] | undefined {
     unrecorded.settle();
-    return this.responses.counts;
+    return this.#responses.counts;
   }
 
   recordResponse(ms: number): void {
-    unrecorded.add(this.responses, ms);
+    unrecorded.add(this.#responses, ms);
   }
 
   /** @internal Makes this the sum of both. */
   add(more: Totals): this {
     for (const count of COUNTS) this[count] += more[count];
     for (const kind of Object.keys(more.refused) as BlockKind[]) this.refused[kind] += more.refused[kind];
-    const { responses, responseCounts: own } = this;
+    const own = this.responseCounts;
+    const responses = this.#responses;
     responses.msSum += more.responseMsSum;
     responses.counts =
       more.responseCounts?.map((count, bucket) => count + (own?.[bucket] ?? 0)) ?? responses.counts;
