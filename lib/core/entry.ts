@@ -162,8 +162,9 @@ export class Entry implements Call {
   sparedBy({ kind, rule }: Pick<Check, 'kind' | 'rule'>, retryAfterMs: number | undefined): void {
     const { reporter } = this.engine;
     this.target.totals.dryRunRefused++;
+    if (!reporter.observers.any && !reporter.events.observed) return;
     const refusal = new Refusal(kind, rule, retryAfterMs, this);
-    if (reporter.observers.any) reporter.observers.spared(refusal);
+    reporter.observers.spared(refusal);
     if (reporter.events.observed) reporter.block(refusal, true);
   }
 
