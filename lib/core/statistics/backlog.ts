@@ -2,7 +2,7 @@ const LENGTH = 2 * 256;
 
 /**
  * Pairs that are noted now and dealt with in a batch. Between two requests, code and tables leave the CPU's cache, so
- * a loop over many pairs costs far less than a visit for each. Call `settle` before reading what `handle` changes.
+ * a loop over many pairs costs less than a visit for each. Call `settle` before reading what `handle` changes.
  */
 export class Backlog<Subject, Value> {
   private items = new Array<Subject | Value>(LENGTH);
